@@ -1,0 +1,66 @@
+"""Print Markdown tables that set fastcondense beside its peers."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from . import machine, scaling, scores, speed
+from .inputs import SETS, SHAPES, Inputs
+from .tables import Table
+
+WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
+    "search": speed.search,
+    "fit": speed.fit,
+    "lloyd": speed.lloyd,
+    "kmeans": speed.kmeans,
+    "quality": scores.quality,
+    "accuracy": scores.accuracy,
+    "scaling": scaling.scaling,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        help=f"any of {', '.join(WORKLOADS)} (default: all)",
+    )
+    parser.add_argument(
+        "--data",
+        type=Path,
+        metavar="FOLDER",
+        help="a folder of NAME.npz files, each with X_train, y_train, X_test and y_test "
+        "(default: generate sets of the same shapes)",
+    )
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        choices=[*SETS, *SHAPES],
+        metavar="NAME",
+        help="keep to these inputs: %(choices)s",
+    )
+    arguments = parser.parse_args()
+    # Before Python 3.12, `choices` on a positional argument refuses the empty list.
+    if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
+        parser.error(f"no workload {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
+    if arguments.data and not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    inputs = Inputs(arguments.data, arguments.only)
+    print(machine.describe())
+    print(f"- Data: {'from files' if arguments.data else 'generated'}", flush=True)
+    for name in arguments.workloads or WORKLOADS:
+        for table in WORKLOADS[name](inputs):
+            if table.rows:
+                print(f"\n## {name}: {table.title}\n\n{table.markdown()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

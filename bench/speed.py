@@ -1,0 +1,119 @@
+"""The timed workloads. A speed-up is the fastest peer's time over ours."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sklearn.cluster
+from sklearn.metrics import pairwise_distances_argmin
+
+import fastcondense as fc
+
+from . import peers
+from .data import Array, random_rows
+from .inputs import LLOYD_SHAPES, SEARCH_SHAPES, TREE_SHAPES, Inputs
+from .tables import COST, SECONDS, SPEEDUP, Cells, Table, in_unit
+from .timing import Calls, race
+
+N_PROTOTYPES = {
+    "letter": 320,
+    "magic": 285,
+    "shuttle": 435,
+    "usps": 146,
+    "skin": 500,
+    "covertype_2v4": 1000,
+    "mnist": 600,
+}
+N_CLUSTERS = {
+    "skin": 256,
+    "covertype_2v4": 512,
+    "letter": 320,
+    "shuttle": 128,
+    "usps": 128,
+    "mnist": 256,
+}
+
+
+def search(inputs: Inputs) -> Iterator[Table]:
+    table = Table("the nearest two centres (rows x features / centres)")
+    for name, X, centers in inputs.shapes(SEARCH_SHAPES | TREE_SHAPES):
+        ours = {"fastcondense": partial(fc.nearest, X, centers, k=2)}
+        cells, _ = _compare(ours, peers.search(X, centers))
+        table.add(name, cells, extra=name in TREE_SHAPES)
+    yield table
+
+
+def fit(inputs: Inputs) -> Iterator[Table]:
+    table = Table("condensing scaled data, with defaults and with the Euclidean metric")
+    for name, data in inputs.sets(N_PROTOTYPES):
+        X, y, total = data.scaled.X, data.y, N_PROTOTYPES[name]
+        condenser = partial(fc.Condenser, total, random_state=0)
+        classifier = partial(fc.PrototypeClassifier, total, random_state=0)
+        ours = {
+            "Condenser": partial(condenser().fit_resample, X, y),
+            "Condenser, Euclidean": partial(condenser(metric="euclidean").fit_resample, X, y),
+            "classifier": partial(classifier().fit, X, y),
+            "classifier, Euclidean": partial(classifier(metric="euclidean").fit, X, y),
+        }
+        cells, _ = _compare(ours, peers.condense(X, y, total, seed=0))
+        table.add(name, cells)
+    yield table
+
+
+def lloyd(inputs: Inputs) -> Iterator[Table]:
+    table = Table(f"{peers.LLOYD_ITERATIONS} iterations from the same random rows")
+    for name, data in inputs.sets(N_CLUSTERS):
+        table.add(name, _compare_lloyd(data.scaled.X, N_CLUSTERS[name]))
+    for name, X, centers in inputs.shapes(LLOYD_SHAPES):
+        table.add(name, _compare_lloyd(X, len(centers)), extra=True)
+    yield table
+
+
+def kmeans(inputs: Inputs) -> Iterator[Table]:
+    for ours, theirs in [
+        (fc.KMeans, sklearn.cluster.KMeans),
+        (fc.MiniBatchKMeans, sklearn.cluster.MiniBatchKMeans),
+    ]:
+        table = Table(f"{theirs.__name__}(k).fit with defaults")
+        for name, data in inputs.sets(N_CLUSTERS):
+            X, k = data.scaled.X, N_CLUSTERS[name]
+            cells = _compare_clustering(
+                X,
+                {"fastcondense": partial(_default_centers, ours, X, k)},
+                {"scikit-learn": partial(_default_centers, theirs, X, k)},
+            )
+            table.add(name, cells)
+        yield table
+
+
+def _compare(ours: Calls, theirs: Calls) -> tuple[Cells, dict[str, Any]]:
+    """Race both sides. Return the times and speed-ups, and what each call returned."""
+    seconds, results = race({**ours, **theirs})
+    cells = in_unit(SECONDS, seconds)
+    if theirs:
+        fastest = min(seconds[peer] for peer in theirs)
+        cells |= in_unit(SPEEDUP, {f"{name} speed-up": fastest / seconds[name] for name in ours})
+    return cells, results
+
+
+def _compare_clustering(X: Array, ours: Calls, theirs: Calls) -> Cells:
+    cells, centers = _compare(ours, theirs)
+    ratio = _inertia(X, centers["fastcondense"]) / _inertia(X, centers["scikit-learn"])
+    return cells | in_unit(COST, {"inertia / scikit-learn's": ratio})
+
+
+def _compare_lloyd(X: Array, k: int) -> Cells:
+    start = random_rows(X, k)
+    ours = {"fastcondense": partial(peers.estimator_lloyd, fc.KMeans, X, start)}
+    return _compare_clustering(X, ours, peers.lloyd(X, start))
+
+
+def _default_centers(estimator: Any, X: Array, k: int) -> Array:
+    return np.asarray(estimator(k, random_state=0).fit(X).cluster_centers_)
+
+
+def _inertia(X: Array, centers: Array) -> float:
+    """One measure for both sides, so that neither is taken at its own word."""
+    residuals = X - centers[pairwise_distances_argmin(X, centers)]
+    return float(np.square(residuals).sum(dtype=np.float64))
