@@ -1,0 +1,1 @@
+"""Drivers in plain Python. They know passes over rows, not where the rows live."""

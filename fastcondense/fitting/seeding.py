@@ -1,0 +1,73 @@
+"""Greedy k-means++ starts, on a weighted sample where the rows are many."""
+
+import numpy as np
+
+from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds, load_tiles
+from fastcondense.kernels.simd import LANES
+from fastcondense.kernels.tiles import empty_lanes
+from fastcondense.rows.clusters import Clusters
+from fastcondense.rows.layout import bounds_of, by_group, cut, tile_order
+
+_ROWS_A_CENTER = 16
+_ROWS_AT_LEAST = 1024
+_SPAN_TILES = 8
+_VALUES_A_CALL = 2**28  # Keeps each kernel call short enough for Ctrl-C.
+
+
+def seed(clusters: Clusters, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """The rows to start from, group by group."""
+    counts = np.diff(clusters.bounds)
+    groups = np.zeros(len(clusters.weights), np.int32) if groups is None else groups
+    rows, weights = _sample(clusters, groups, counts, rng)
+    order, tile_bounds = tile_order(len(rows), groups[rows])
+    # A row that pads a tile shares its weight with its copies.
+    weights = weights / np.bincount(groups[rows], weights)[groups[rows]] / np.bincount(order.ravel())
+
+    X, frame = clusters.index.X, clusters.index.frame
+    tiles = empty_lanes(len(order) * X.shape[1], X.dtype).reshape(len(order), -1, LANES)
+    load_tiles(X, rows[order], frame.shift, frame.scale, tiles)
+    state = _begin(weights[order].astype(X.dtype), tile_bounds, clusters.bounds, rng)
+    steps = max(_VALUES_A_CALL // tiles.size, 1)
+    for start in range(0, counts.max(), steps):
+        add_seeds(tiles, state, start, min(start + steps, counts.max()))
+    return rows[order.ravel()[state.chosen]]
+
+
+def _begin(
+    weights: np.ndarray, tile_bounds: np.ndarray, bounds: np.ndarray, rng: np.random.Generator
+) -> Seeding:
+    """The state with no centre yet, from which rows are drawn by weight alone."""
+    spans = cut(tile_bounds, _SPAN_TILES)
+    squared = empty_lanes(len(weights) * TRIALS, weights.dtype).reshape(-1, TRIALS, LANES)
+    squared[:, 0] = FAR
+    potentials = np.zeros((len(spans), TRIALS))
+    potentials[:, 0] = FAR * np.add.reduceat(weights.sum(axis=1, dtype=np.float64), spans[:, 0])
+    draws = np.sort(rng.random((bounds[-1], TRIALS)))
+    first_spans = bounds_of(np.bincount(spans[:, 2]))
+    winners, chosen = np.zeros(len(bounds) - 1, np.intp), np.empty(bounds[-1], np.intp)
+    return Seeding(weights, spans, first_spans, bounds, draws, squared, potentials, winners, chosen)
+
+
+def _sample(
+    clusters: Clusters, groups: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and weights that stand for all rows in any k-means cost.
+
+    Half the chance goes by squared distance to random centres and half evenly to their cells,
+    so that small, far clusters, which a uniform sample misses, are kept.
+    """
+    weights, sizes = clusters.weights, np.bincount(groups)
+    wanted = np.maximum(_ROWS_A_CENTER * counts, _ROWS_AT_LEAST)
+    if (sizes <= 2 * wanted).all():
+        return np.arange(len(groups)), weights
+    owners = np.arange(len(counts)).repeat(counts)
+    rough = by_group(groups)[bounds_of(sizes)[owners] + rng.integers(sizes[owners])]
+    distances, cells = clusters.index.nearest(clusters.index.X[rough], bounds=clusters.bounds)
+    costs, cells = np.square(distances[:, 0], dtype=np.float64), cells[:, 0]
+    tiny = np.finfo(float).tiny
+    costs /= np.maximum(np.bincount(groups, costs * weights), tiny)[groups]
+    costs += (1 / np.maximum(np.bincount(cells, weights, len(rough)) * counts[owners], tiny))[cells]
+    chances = np.minimum(costs * weights * (wanted / 2)[groups], 1)
+    chances[(sizes <= 2 * wanted)[groups]] = 1
+    rows = np.flatnonzero(rng.random(len(chances)) < chances)
+    return rows, weights[rows] / chances[rows]

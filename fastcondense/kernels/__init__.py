@@ -1,0 +1,1 @@
+"""Numba alone: SIMD primitives, search, tree and fused passes."""

@@ -1,0 +1,78 @@
+"""The kinds of compiled function, with every option that callees inherit set explicitly."""
+
+import contextlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from fastcondense.kernels import threads
+from fastcondense.kernels.cache import KernelCache
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# No fastmath: a distance must have the same bits wherever its code is inlined.
+_OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """A piece of a kernel. It cannot allocate, so its array views cost no reference counting."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """A piece of a kernel that allocates. Called from Python, it runs as plain NumPy."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def kernel(function: Callable[P, R], parallel: bool = False) -> Callable[P, R]:
+    """A function that Python calls, cached on disk wherever there is a writable folder."""
+    dispatcher = numba.njit(parallel=parallel, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = KernelCache(function)
+    return dispatcher
+
+
+class parallel_kernel(Generic[P, R]):
+    """A kernel that loops over `prange(workers)`. Callers leave out that first argument.
+
+    It runs as `@njit(parallel=True)` where threads are wanted and safe, and serially elsewhere.
+    """
+
+    def __init__(self, function: Callable[Concatenate[int, P], R]) -> None:
+        twin: Any = FunctionType(function.__code__, function.__globals__)
+        twin.__qualname__ = f"{function.__name__}_serial"
+        self.serial = kernel(twin)
+        self.parallel = kernel(function, parallel=True)
+        self.__doc__ = function.__doc__
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        workers = self._workers(args[0])
+        return (self.parallel if workers > 1 else self.serial)(workers, *args, **kwargs)
+
+    def _workers(self, first: Any) -> int:
+        return threads.count()
+
+
+class light_kernel(parallel_kernel[P, R]):
+    """A parallel kernel that does little for each element of its first array."""
+
+    def _workers(self, first: Any) -> int:
+        return threads.count() if first.size >= 2**16 else 1
+
+
+@inline
+def share(worker: int, workers: int, total: int) -> tuple[int, int]:
+    """The start and stop of one worker's even part of `range(total)`."""
+    return worker * total // workers, (worker + 1) * total // workers
+
+
+def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A C-ordered, read-only view: each other layout or write flag would be another compilation."""
+    view = np.require(array, dtype, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,70 @@
+"""The little linear algebra that fits need. BLAS would change its bits with the thread count."""
+
+import numpy as np
+from numba import prange
+
+from fastcondense.kernels.jit import frozen, helper, inline, kernel, parallel_kernel, share
+from fastcondense.kernels.simd import LANES, PANEL, fma, load_part, splat, total
+from fastcondense.kernels.sketch import project
+from fastcondense.kernels.tiles import empty_lanes, load_tile, run_of_rows, tile_count
+from fastcondense.kernels.vectors import dot
+
+
+def multiply(X: np.ndarray, matrix: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
+    """(X + shift) @ matrix.T, in X's precision."""
+    padded = np.zeros((-(-len(matrix) // PANEL) * PANEL, X.shape[1]), X.dtype)
+    padded[: len(matrix)] = matrix
+    shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift.astype(X.dtype)
+    out = np.empty((len(X), len(matrix)), X.dtype)
+    _multiply(frozen(X), shift, padded, out)
+    return out
+
+
+@parallel_kernel
+def _multiply(
+    workers: int, X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray
+) -> None:
+    for worker in prange(workers):
+        _multiply_tiles(X, shift, matrix, out, *share(worker, workers, tile_count(len(X))))
+
+
+@helper
+def _multiply_tiles(
+    X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    tile, products = empty_lanes(X.shape[1], X.dtype), empty_lanes(len(matrix), X.dtype)
+    rows = np.empty(LANES, np.uint32)
+    for t in range(start, stop):
+        run_of_rows(t, len(X), rows)
+        load_tile(X, rows, shift, 1.0, tile)
+        project(tile, matrix, products)
+        for lane in range(LANES):
+            for j in range(out.shape[1]):
+                out[rows[lane], j] = products[j, lane]
+
+
+@kernel
+def orthonormalize(vectors: np.ndarray) -> None:
+    """Gram-Schmidt on float64 rows, in place. A row that adds no direction becomes zero."""
+    for i in range(len(vectors)):
+        vector = vectors[i]
+        before = dot(vector, vector)
+        for earlier in range(i):
+            overlap = dot(vector, vectors[earlier])
+            for j in range(len(vector)):
+                vector[j] -= overlap * vectors[earlier, j]
+        after = dot(vector, vector)
+        scale = after**-0.5 if after > 1e-10 * before else 0.0
+        for j in range(len(vector)):
+            vector[j] *= scale
+
+
+def leading_directions(centred: np.ndarray, count: int, rounds: int) -> np.ndarray:
+    """Orthonormal rows that nearly span the first principal components, by subspace iteration."""
+    columns = np.ascontiguousarray(centred.T)
+    basis = centred[np.linspace(0, len(centred) - 1, count).astype(int)].astype(np.float64)
+    orthonormalize(basis)
+    for _ in range(rounds):
+        basis = multiply(columns, multiply(centred, basis).T).T.astype(np.float64, order="C")
+        orthonormalize(basis)
+    return basis

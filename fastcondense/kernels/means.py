@@ -1,0 +1,60 @@
+"""The update of Lloyd's iteration, at a cost that follows the rows that changed cell."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import prange
+
+from fastcondense.kernels.jit import inline, light_kernel, share
+from fastcondense.kernels.simd import LANES, load_part, lowest
+from fastcondense.kernels.vectors import add_pull, lanes_within
+
+
+class CellSums(NamedTuple):
+    anchors: np.ndarray  # A point near each cell, so that sums stay small far from the origin.
+    offsets: np.ndarray  # Σ weight · (x - anchor)
+    masses: np.ndarray  # Σ weight
+    sizes: np.ndarray  # Rows, counted exactly.
+
+
+@light_kernel
+def move_rows(
+    workers: int,
+    X: np.ndarray,
+    weights: np.ndarray,
+    old: np.ndarray,
+    new: np.ndarray,
+    sums: CellSums,
+    means: np.ndarray,
+) -> None:
+    """Move rows from their `old` cells (-1: none) to their `new` ones, and update `means`."""
+    for worker in prange(workers):
+        first, stop = share(worker, workers, len(means))
+        _move(first, stop, X, weights, old, new, sums, means)
+
+
+@inline
+def _move(
+    first: int,
+    stop: int,
+    X: np.ndarray,
+    weights: np.ndarray,
+    old: np.ndarray,
+    new: np.ndarray,
+    sums: CellSums,
+    means: np.ndarray,
+) -> None:
+    for start in range(0, len(X), LANES):
+        changed = load_part(old, start, LANES) != load_part(new, start, LANES)
+        for cells, sign in ((old, -1), (new, 1)):
+            lanes = changed & lanes_within(cells, start, first, stop)
+            while lanes:
+                row, lanes = start + lowest(lanes), lanes & (lanes - 1)
+                cell, weight = cells[row], sign * weights[row]
+                add_pull(sums.offsets[cell], X[row], sums.anchors[cell], weight)
+                sums.masses[cell] += weight
+                sums.sizes[cell] += sign
+    for cell in range(first, stop):
+        if sums.sizes[cell] and sums.masses[cell] > 0:
+            for j in range(X.shape[1]):
+                means[cell, j] = sums.anchors[cell, j] + sums.offsets[cell, j] / sums.masses[cell]

@@ -1,0 +1,123 @@
+"""Sketches: float32 stand-ins for points, whose distances never exceed the true ones.
+
+A sketch is a point's centred coordinates or, given a basis, its coordinates in that basis and the
+length of what is left. Its last entry is the point's squared norm, lowered by a bound on all the
+rounding to come, so that `norm(x) + norm(c) - 2 x·c` stays a lower bound as computed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import prange
+
+from fastcondense.kernels.jit import helper, inline, light_kernel, parallel_kernel, share
+from fastcondense.kernels.simd import (
+    LANES,
+    PANEL,
+    fma,
+    load,
+    maximum,
+    registers,
+    root,
+    splat,
+    store,
+)
+from fastcondense.kernels.tiles import (
+    add_products,
+    empty_lanes,
+    load_tile,
+    run_of_rows,
+    squared_norms,
+    tile_count,
+)
+
+UNDERFLOW = 2.0**-100  # More than all that float32 loses near zero.
+
+
+class Frame(NamedTuple):
+    """How points become sketches."""
+
+    scale: float  # A power of two that keeps float32 squares in range.
+    shift: np.ndarray  # (features,): centres the scaled points, so that products cancel little.
+    basis: np.ndarray  # (directions, features), orthonormal; a multiple of PANEL, or none.
+    slack: float  # Bounds the rounding of a squared distance, relative to |x|² + |c|².
+
+
+@inline
+def sketch_width(frame: Frame) -> int:
+    return len(frame.basis) + 1 if len(frame.basis) else len(frame.shift)
+
+
+@inline
+def plain_sketch(X: np.ndarray, rows: np.ndarray, frame: Frame, tile: np.ndarray) -> None:
+    """Fill `tile`, (features + 1, LANES), as if the frame had no basis."""
+    load_tile(X, rows, frame.shift, frame.scale, tile)
+    store(tile[-1], 0, squared_norms(tile[:-1]) * (1 - frame.slack) - UNDERFLOW)
+
+
+@inline
+def sketch_tile(
+    X: np.ndarray, rows: np.ndarray, frame: Frame, spare: np.ndarray, tile: np.ndarray
+) -> None:
+    """Fill `tile`, (width + 1, LANES). With a basis, `spare` holds the plain sketch on the way."""
+    directions = len(frame.basis)
+    plain_sketch(X, rows, frame, spare if directions else tile)
+    if directions:
+        project(spare[:-1], frame.basis, tile)
+        norms = load(spare[-1], 0, LANES)
+        rest = fma(norms, 1 + 3 * frame.slack, 4 * UNDERFLOW) - squared_norms(tile[:directions])
+        store(tile[-2], 0, root(maximum(rest, 0)))
+        store(tile[-1], 0, norms)
+
+
+@inline
+def project(tile: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
+    """out[i] = basis[i] · tile's rows."""
+    for first in range(0, len(basis), PANEL):
+        sums = registers(splat(tile.dtype.type(0), LANES), PANEL)
+        add_products(sums, tile, basis[first:], _IN_ORDER)
+        for p in range(PANEL):
+            store(out[first + p], 0, sums[p])
+
+
+_IN_ORDER = np.arange(PANEL, dtype=np.uint32)
+
+
+@parallel_kernel
+def sketch_rows(
+    workers: int, X: np.ndarray, order: np.ndarray, frame: Frame, tiles: np.ndarray
+) -> None:
+    """Sketch the rows `order[t]` into `tiles[t]`."""
+    for worker in prange(workers):
+        spare = empty_lanes(X.shape[1] + 1, np.float32)
+        for t in range(*share(worker, workers, len(order))):
+            sketch_tile(X, order[t], frame, spare, tiles[t])
+
+
+@light_kernel
+def sketch_centers(workers: int, centers: np.ndarray, frame: Frame) -> np.ndarray:
+    """A table with a row (-2 · sketch, norm) for each centre, and a last one that never wins."""
+    width = sketch_width(frame)
+    table = np.empty((len(centers) + 1, width + 1), np.float32)
+    for worker in prange(workers):
+        _fill_table(worker, workers, centers, frame, table)
+    for j in range(width):
+        table[-1, j] = 0
+    table[-1, width] = np.inf
+    return table
+
+
+@helper
+def _fill_table(
+    worker: int, workers: int, centers: np.ndarray, frame: Frame, table: np.ndarray
+) -> None:
+    spare = empty_lanes(centers.shape[1] + 1, np.float32)
+    tile = empty_lanes(table.shape[1], np.float32)
+    rows = np.empty(LANES, np.uint32)
+    for t in range(*share(worker, workers, tile_count(len(centers)))):
+        run_of_rows(t, len(centers), rows)
+        sketch_tile(centers, rows, frame, spare, tile)
+        for lane in range(LANES):
+            for j in range(len(tile) - 1):
+                table[rows[lane], j] = -2 * tile[j, lane]
+            table[rows[lane], -1] = tile[-1, lane]

@@ -1,0 +1,78 @@
+"""Tiles: LANES rows transposed, so that rows are lanes and a centre's coordinate is a scalar."""
+
+from typing import Any
+
+import numpy as np
+
+from fastcondense.kernels.jit import helper, inline
+from fastcondense.kernels.simd import (
+    LANES,
+    PANEL,
+    REGISTER,
+    convert,
+    fma,
+    load,
+    load_part,
+    registers,
+    splat,
+    store,
+    transpose,
+)
+
+_CACHE_LINE = 64
+
+
+@inline
+def load_tile(
+    X: np.ndarray, rows: np.ndarray, shift: np.ndarray, scale: float, tile: np.ndarray
+) -> None:
+    """tile[j, lane] = X[rows[lane], j] * scale + shift[j], for the features that `shift` has."""
+    block = registers(splat(tile.dtype.type(0), REGISTER), REGISTER)
+    for first in range(0, LANES, REGISTER):
+        for j in range(0, len(shift), REGISTER):
+            offset = load_part(shift, j, REGISTER)
+            for i in range(REGISTER):
+                values = load_part(X[rows[first + i]], j, REGISTER)
+                block[i] = convert(fma(values, scale, offset), tile.dtype)
+            transpose(block)
+            for i in range(REGISTER):
+                if j + i < len(shift):
+                    store(tile[j + i], first, block[i])
+
+
+@inline
+def squared_norms(tile: np.ndarray) -> Any:
+    norms = splat(tile.dtype.type(0), LANES)
+    for j in range(len(tile)):
+        x = load(tile[j], 0, LANES)
+        norms = fma(x, x, norms)
+    return norms
+
+
+@inline
+def add_products(sums: Any, tile: np.ndarray, table: np.ndarray, ids: np.ndarray) -> None:
+    """sums[p] += tile's rows · table[ids[p]], for a panel of sums that stays in registers."""
+    for j in range(len(tile)):
+        x = load(tile[j], 0, LANES)
+        for p in range(PANEL):
+            sums[p] = fma(x, table[ids[p], j], sums[p])
+
+
+@helper
+def empty_lanes(count: int, dtype: Any) -> np.ndarray:
+    """An array of `count` vectors that starts on a cache line, so that none straddles two."""
+    raw = np.empty((count + 1) * LANES, dtype)
+    start = -np.int64(raw.ctypes.data) % _CACHE_LINE // raw.itemsize
+    return raw[start : start + count * LANES].reshape((count, LANES))
+
+
+@inline
+def tile_count(rows: int) -> int:
+    return -(-rows // LANES)
+
+
+@inline
+def run_of_rows(t: int, total: int, rows: np.ndarray) -> None:
+    """The rows of tile `t` when all are taken in order. The last row fills the last tile."""
+    for lane in range(LANES):
+        rows[lane] = min(t * LANES + lane, total - 1)

@@ -1,0 +1,134 @@
+"""Rows prepared for repeated exact searches."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from fastcondense.kernels import threads
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.search import NODE_TILES, Centers, Layout, search
+from fastcondense.kernels.simd import LANES
+from fastcondense.kernels.sketch import sketch_centers, sketch_rows
+from fastcondense.kernels.tiles import empty_lanes
+from fastcondense.kernels.tree import bound_tiles
+from fastcondense.rows import paths
+from fastcondense.rows.layout import cut, sort_as_trees, tile_order
+
+_NOTHING = np.empty((0, 0, 0), np.float32)
+
+
+class RowIndex:
+    """Rows laid out in tiles. Every `algorithm` gives the same answers.
+
+    Parameters
+    ----------
+    X : float rows, as `frozen` gives them.
+    reach : no value of a row or a centre is much larger than this.
+    n_centers, searches : how many centres a row will meet, and about how often.
+    groups : each row's group. A group searches only its own centres.
+    """
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        reach: float,
+        algorithm: str,
+        n_centers: float,
+        searches: float = 1,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        self.X, self._algorithm, self._n_centers = X, algorithm, n_centers
+        self.frame = paths.plain_frame(X, reach)
+        self._lay_out(searches, groups)
+
+    def part(self, start: int, stop: int, searches: float) -> Self:
+        """An index of a run of ungrouped rows. `start` must begin a tile."""
+        part = copy.copy(self)
+        part.X = self.X[start:stop]
+        if len(self.frame.basis):
+            order, bounds = tile_order(len(part.X), None)
+            part.layout = Layout(order, _spans(bounds), self.layout.tiles[start // LANES :], _NOTHING)
+        else:
+            part._lay_out(searches, None, may_project=False)
+        return part
+
+    def nearest(
+        self, centers: np.ndarray, m: int = 1, **among: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Euclidean distances to, and indices of, each row's m nearest centres."""
+        distances = np.zeros((len(self.X), m), self.X.dtype)
+        indices = np.empty((len(self.X), m), np.intp)
+        self.run(search, centers, indices, distances, **among)
+        return distances, indices
+
+    def assign(self, centers: np.ndarray, labels: np.ndarray | None = None, **among: Any) -> Any:
+        """Each row's nearest centre, without measuring how near; in `labels`, if given."""
+        labels = np.empty(len(self.X), np.intp) if labels is None else labels
+        self.run(search, centers, labels.reshape(-1, 1), np.empty((0, 1), self.X.dtype), **among)
+        return labels
+
+    def run(
+        self,
+        fused_pass: Any,
+        centers: np.ndarray,
+        *args: Any,
+        bounds: np.ndarray | None = None,
+        active: np.ndarray | None = None,
+    ) -> None:
+        """Call a kernel that searches, on the `active` groups if given.
+
+        Group g has centers[bounds[g] : bounds[g + 1]].
+        """
+        points = frozen(centers, self.X.dtype)
+        bounds = np.array([0, len(points)]) if bounds is None else bounds
+        layout = self.layout
+        if active is not None and not active.all():
+            layout = layout._replace(spans=layout.spans[active[layout.spans[:, 2]]])
+        table = sketch_centers(points, self.frame)
+        work = fused_pass(self.X, self.frame, layout, Centers(points, table, bounds), *args)
+        if self._on_trial:
+            first, stop, group = layout.spans.T
+            pairs = LANES * ((stop - first) * np.diff(bounds)[group]).sum()
+            self._drop_what_does_not_pay(pairs, *work.sum(axis=0)[:2])
+
+    def _lay_out(self, searches: float, groups: np.ndarray | None, may_project: bool = True) -> None:
+        order, tile_bounds = tile_order(len(self.X), groups)
+        (n, d), path, adaptive = self.X.shape, self._algorithm, self._algorithm == "auto"
+        if adaptive:
+            largest = LANES * np.diff(tile_bounds).max()
+            path = paths.promising_path(largest, d, self._n_centers, searches)
+        if path == "projection" and may_project:
+            basis, enough = paths.principal_basis(self.X, self.frame, n * self._n_centers * searches)
+            if enough or not adaptive:
+                self.frame = paths.with_basis(self.frame, basis)
+        tiles = boxes = _NOTHING
+        if path == "kd_tree":
+            sort_as_trees(self.X, order, tile_bounds)
+            tiles, boxes = self._sketch(order, d), np.empty((len(order), 2, d), np.float32)
+            bound_tiles(tiles, boxes)
+        elif len(self.frame.basis):
+            tiles = self._sketch(order, len(self.frame.basis) + 1)
+        self.layout = Layout(order, _spans(tile_bounds), tiles, boxes)
+        self._on_trial = adaptive and len(tiles) > 0
+
+    def _sketch(self, order: np.ndarray, width: int) -> np.ndarray:
+        tiles = empty_lanes(len(order) * (width + 1), np.float32).reshape(-1, width + 1, LANES)
+        sketch_rows(self.X, order, self.frame, tiles)
+        return tiles
+
+    def _drop_what_does_not_pay(self, pairs: int, screened: int, measured: int) -> None:
+        self._on_trial = False
+        self.work = (screened / pairs, measured / len(self.X))
+        if len(self.layout.boxes):
+            if not paths.tree_pays(pairs, screened):
+                self.layout = self.layout._replace(boxes=_NOTHING)
+        elif not paths.projection_pays(self.frame, pairs, measured):
+            self.layout = self.layout._replace(tiles=_NOTHING)
+            self.frame = paths.with_basis(self.frame, self.frame.basis[:0])
+
+
+def _spans(tile_bounds: np.ndarray) -> np.ndarray:
+    """Units of work: as large as the tree's top node, if that leaves each thread several."""
+    fair = max(int(tile_bounds[-1]) // (8 * threads.count()), 1)
+    return cut(tile_bounds, min(1 << fair.bit_length() - 1, NODE_TILES[0]))
