@@ -1,1 +1,39 @@
+"""Shrink a labelled data set to a few prototypes that do the work of all its rows."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastcondense.condensate import Condensate as Condensate
+    from fastcondense.estimators.classifier import PrototypeClassifier as PrototypeClassifier
+    from fastcondense.estimators.condenser import Condenser as Condenser
+    from fastcondense.estimators.kmeans import KMeans as KMeans
+    from fastcondense.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
+    from fastcondense.neighbors import nearest as nearest
+
 __version__ = "0.1.0"
+
+# Names load on first use, so that importing the package costs nothing.
+_HOMES = {
+    "Condensate": "condensate",
+    "Condenser": "estimators.condenser",
+    "KMeans": "estimators.kmeans",
+    "MiniBatchKMeans": "estimators.minibatch",
+    "PrototypeClassifier": "estimators.classifier",
+    "nearest": "neighbors",
+}
+_MODULES = ("kernels",)
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_MODULES})

@@ -1,12 +1,19 @@
 """Lloyd's iteration, for one group of rows or for every class in step."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from fastcondense.progress import silent
 from fastcondense.rows.clusters import Clusters
 
 
 def lloyd(
-    clusters: Clusters, centers: np.ndarray, max_iter: int, tolerance: float | np.ndarray
+    clusters: Clusters,
+    centers: np.ndarray,
+    max_iter: int,
+    tolerance: float = 0.0,
+    report: Callable[..., None] = silent,
 ) -> tuple[np.ndarray, int]:
     """The centres, and the iterations run.
 
@@ -19,4 +26,5 @@ def lloyd(
         moves = np.subtract(means, centers, dtype=np.float64)
         shifts = np.add.reduceat(np.einsum("kd,kd->k", moves, moves), clusters.bounds[:-1])
         centers, active, n_iter = means, active & (shifts > tolerance), n_iter + 1
+        report(shift=shifts[0])
     return clusters.exact_means(centers), n_iter

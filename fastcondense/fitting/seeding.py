@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds, load_tiles
+from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds
 from fastcondense.kernels.simd import LANES
-from fastcondense.kernels.tiles import empty_lanes
+from fastcondense.kernels.tiles import empty_lanes, tiles_of
 from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.layout import bounds_of, by_group, cut, tile_order
 
@@ -24,8 +24,7 @@ def seed(clusters: Clusters, groups: np.ndarray | None, rng: np.random.Generator
     weights = weights / np.bincount(groups[rows], weights)[groups[rows]] / np.bincount(order.ravel())
 
     X, frame = clusters.index.X, clusters.index.frame
-    tiles = empty_lanes(len(order) * X.shape[1], X.dtype).reshape(len(order), -1, LANES)
-    load_tiles(X, rows[order], frame.shift, frame.scale, tiles)
+    tiles = tiles_of(X, rows[order].astype(np.uint32), frame.shift, frame.scale)
     state = _begin(weights[order].astype(X.dtype), tile_bounds, clusters.bounds, rng)
     steps = max(_VALUES_A_CALL // tiles.size, 1)
     for start in range(0, counts.max(), steps):

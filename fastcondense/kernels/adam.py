@@ -6,7 +6,7 @@ from numba import prange
 from fastcondense.kernels.jit import inline, light_kernel, share
 from fastcondense.kernels.vectors import dot
 
-MOMENTUM, MEMORY = 0.9, 0.99
+MOMENTUM, MEMORY = 0.8, 0.99
 
 
 @light_kernel

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, parallel_kernel, share
+from fastcondense.kernels.jit import helper, inline, kernel, parallel_kernel, share
 from fastcondense.kernels.search import Centers, Layout, make_workspace, search_tile
 from fastcondense.kernels.simd import LANES, convert, fma, load, lowest, minimum, splat, store
 from fastcondense.kernels.sketch import Frame
@@ -18,7 +18,6 @@ from fastcondense.kernels.vectors import add_pull, lanes_within
 
 COUNT_ONLY, PAIR, SOFTMAX = range(3)
 
-_DOUBT = 0.05  # Added to a row's probability, so that mislabelled rows do not dominate.
 _NEGLIGIBLE = 1e-3
 
 
@@ -27,6 +26,7 @@ class Rule(NamedTuple):
     neighbours: int
     temperature: float = 0.0  # In squared distance. The pair rule can do without one.
     fidelity: float = 0.0
+    doubt: float = 0.0  # Added to a row's probability, so that mislabelled rows do not dominate.
 
 
 class Labelled(NamedTuple):
@@ -129,7 +129,7 @@ def _link_tile(
     if rule.kind == PAIR:
         _pair_strengths(squared, agrees, rule.temperature, strengths)
     else:
-        _softmax_strengths(squared, agrees, rule.temperature, rule.fidelity, strengths)
+        _softmax_strengths(squared, agrees, rule, strengths)
     for rank in range(len(found)):
         strength = load(strengths[rank], 0, LANES)
         acts = active if rule.kind == PAIR else (strength * strength > _NEGLIGIBLE**2)
@@ -161,23 +161,22 @@ def _pair_strengths(
 def _softmax_strengths(
     squared: np.ndarray,
     agrees: np.ndarray,
-    temperature: float,
-    fidelity: float,
+    rule: Rule,
     strengths: np.ndarray,
 ) -> None:
     """Pⱼ ([agrees] - p) / (p + doubt), plus `fidelity` on the nearest prototype that agrees."""
     nearest = load(squared[0], 0, LANES)
     everyone = own = splat(agrees.dtype.type(0), LANES)
     for rank in range(len(squared)):
-        excess = minimum((load(squared[rank], 0, LANES) - nearest) * (1 / temperature), 40)
+        excess = minimum((load(squared[rank], 0, LANES) - nearest) * (1 / rule.temperature), 40)
         weight = _exp_of_minus(convert(excess, agrees.dtype))
         store(strengths[rank], 0, weight)
         everyone, own = everyone + weight, fma(weight, load(agrees[rank], 0, LANES), own)
     p = own / everyone
-    unspent = splat(agrees.dtype.type(fidelity), LANES)
+    unspent = splat(agrees.dtype.type(rule.fidelity), LANES)
     for rank in range(len(squared)):
         agree = load(agrees[rank], 0, LANES)
-        strength = load(strengths[rank], 0, LANES) * (agree - p) / (everyone * (p + _DOUBT))
+        strength = load(strengths[rank], 0, LANES) * (agree - p) / (everyone * (p + rule.doubt))
         store(strengths[rank], 0, fma(agree, unspent, strength))
         unspent = unspent - agree * unspent
 
@@ -225,3 +224,16 @@ def _sum_links(
 @inline
 def _weight(labelled: Labelled, row: int) -> float:
     return labelled.weights[row] * labelled.class_weights[labelled.classes[row]]
+
+
+@kernel
+def row_forces(X: np.ndarray, points: np.ndarray, weights: np.ndarray, links: Links) -> np.ndarray:
+    """The same forces summed by row, not by prototype."""
+    forces = np.zeros(X.shape)
+    for rank in range(len(links.targets)):
+        for row in range(len(X)):
+            target = links.targets[rank, row]
+            if target >= 0:
+                strength = weights[row] * links.strengths[rank, row]
+                add_pull(forces[row], X[row], points[target], strength)
+    return forces

@@ -73,6 +73,6 @@ def share(worker: int, workers: int, total: int) -> tuple[int, int]:
 
 def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """A C-ordered, read-only view: each other layout or write flag would be another compilation."""
-    view = np.require(array, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
     return view

@@ -9,6 +9,8 @@ from fastcondense.kernels.sketch import project
 from fastcondense.kernels.tiles import empty_lanes, load_tile, run_of_rows, tile_count
 from fastcondense.kernels.vectors import dot
 
+_SPARE, _ROUNDS = 16, 4  # Extra directions, and rounds, that make subspace iteration converge.
+
 
 def multiply(X: np.ndarray, matrix: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
     """(X + shift) @ matrix.T, in X's precision."""
@@ -62,9 +64,16 @@ def orthonormalize(vectors: np.ndarray) -> None:
 def leading_directions(centred: np.ndarray, count: int, rounds: int) -> np.ndarray:
     """Orthonormal rows that nearly span the first principal components, by subspace iteration."""
     columns = np.ascontiguousarray(centred.T)
-    basis = centred[np.linspace(0, len(centred) - 1, count).astype(int)].astype(np.float64)
-    orthonormalize(basis)
+    basis = np.random.default_rng(0).standard_normal((count, centred.shape[1]))
     for _ in range(rounds):
         basis = multiply(columns, multiply(centred, basis).T).T.astype(np.float64, order="C")
         orthonormalize(basis)
     return basis
+
+
+def principal_components(centred: np.ndarray, count: int) -> np.ndarray:
+    """The first principal directions as rows, the widest first."""
+    basis = leading_directions(centred, min(count + _SPARE, centred.shape[1]), _ROUNDS)
+    scores = multiply(centred, basis).T.astype(np.float64, order="C")
+    rotation = np.linalg.eigh(multiply(scores, scores))[1].T[::-1]
+    return multiply(rotation[:count], basis.T)

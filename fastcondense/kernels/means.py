@@ -46,6 +46,8 @@ def _move(
 ) -> None:
     for start in range(0, len(X), LANES):
         changed = load_part(old, start, LANES) != load_part(new, start, LANES)
+        if not changed:
+            continue
         for cells, sign in ((old, -1), (new, 1)):
             lanes = changed & lanes_within(cells, start, first, stop)
             while lanes:
@@ -58,3 +60,39 @@ def _move(
         if sums.sizes[cell] and sums.masses[cell] > 0:
             for j in range(X.shape[1]):
                 means[cell, j] = sums.anchors[cell, j] + sums.offsets[cell, j] / sums.masses[cell]
+
+
+@light_kernel
+def add_moments(
+    workers: int,
+    X: np.ndarray,
+    weights: np.ndarray,
+    cells: np.ndarray,
+    anchors: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    """moments[cell] += weight · (x - anchor, (x - anchor)²), for rows whose cell is not -1."""
+    for worker in prange(workers):
+        first, stop = share(worker, workers, len(anchors))
+        _add_moments(first, stop, X, weights, cells, anchors, moments)
+
+
+@inline
+def _add_moments(
+    first: int,
+    stop: int,
+    X: np.ndarray,
+    weights: np.ndarray,
+    cells: np.ndarray,
+    anchors: np.ndarray,
+    moments: np.ndarray,
+) -> None:
+    for start in range(0, len(X), LANES):
+        lanes = lanes_within(cells, start, first, stop)
+        while lanes:
+            row, lanes = start + lowest(lanes), lanes & (lanes - 1)
+            cell, weight = cells[row], weights[row]
+            for j in range(X.shape[1]):
+                gap = X[row, j] - anchors[cell, j]
+                moments[cell, 0, j] += weight * gap
+                moments[cell, 1, j] += weight * gap * gap

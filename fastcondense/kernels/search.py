@@ -12,7 +12,6 @@ from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, parallel_kernel
 from fastcondense.kernels.simd import (
-    ALL_LANES,
     LANES,
     PANEL,
     convert,
@@ -29,7 +28,7 @@ from fastcondense.kernels.simd import (
 from fastcondense.kernels.sketch import UNDERFLOW, Frame, plain_sketch
 from fastcondense.kernels.tiles import add_products, empty_lanes, load_tile, tile_count
 from fastcondense.kernels.tree import narrow
-from fastcondense.kernels.vectors import squared_distance
+from fastcondense.kernels.vectors import squared_distance, squared_distances
 
 NODE_TILES = (64, 8, 1)  # The sizes of the nodes at which candidates are narrowed.
 _LEVELS = len(NODE_TILES)
@@ -146,13 +145,11 @@ def search_tile(
         mask = 2 * mask + 1
     _screen(tile, centers.table, candidates, mask, space.scores, space.keys)
     space.work[0] += LANES * len(candidates)
-    lanes = ALL_LANES
-    if not measure and not len(frame.basis):
+    for rank in range(len(space.found)):
         for lane in range(LANES):
-            space.found[0, lane] = candidates[space.keys[0, lane] & mask]
-        lanes = _close_calls(space.keys, mask, tile[-1], frame.slack)
-    if lanes:
-        _settle(X, layout.order[t], centers.points, candidates, mask, frame.scale, lanes, space)
+            space.found[rank, lane] = candidates[np.uint32(space.keys[rank, lane] & mask)]
+    if measure or len(frame.basis) or _close_calls(space.keys, mask, tile[-1], frame.slack):
+        _settle(X, layout.order[t], centers.points, candidates, mask, frame.scale, space)
 
 
 @inline
@@ -242,22 +239,20 @@ def _settle(
     candidates: np.ndarray,
     mask: int,
     scale: float,
-    lanes: int,
     space: Workspace,
 ) -> None:
-    """Measure the m lowest bounds in `lanes`, then every other that could still beat them."""
+    """Measure the m lowest bounds, then every other that could still beat them."""
     found, squared, keys, m = space.found, space.squared, space.keys, len(space.found)
-    pending = lanes
-    while pending:
-        lane, pending = lowest(pending), pending & (pending - 1)
-        for rank in range(m):
-            center = candidates[keys[rank, lane] & mask]
-            distance = squared_distance(X[rows[lane]], points[center])
-            _insert(found, squared, lane, rank, center, distance)
-        space.work[1] += m
+    for rank in range(m):
+        squared_distances(X, rows, points, found[rank], squared[rank])
+        lanes = load(squared[rank], 0, LANES) <= load(squared[rank - 1], 0, LANES) if rank else 0
+        while lanes:
+            lane, lanes = lowest(lanes), lanes & (lanes - 1)
+            _insert(found, squared, lane, rank, found[rank, lane], squared[rank, lane])
+    space.work[1] += m * LANES
 
     limits = convert(load(squared[-1], 0, LANES) * scale * scale, np.float32)
-    lanes &= view(load(keys[m], 0, LANES) & ~mask, np.float32) <= limits
+    lanes = view(load(keys[m], 0, LANES) & ~mask, np.float32) <= limits
     if not lanes:
         return
     measured = load(keys[m - 1], 0, LANES)

@@ -19,7 +19,7 @@ from fastcondense.kernels.simd import (
     store,
     total,
 )
-from fastcondense.kernels.tiles import load_tile
+from fastcondense.kernels.tiles import IN_ORDER, add_squared_gaps
 
 TRIALS = 8  # Candidates for each centre: the customary 2 + ln k at k = 1,000.
 FAR = 2.0**100  # The squared distance to no centre at all.
@@ -38,20 +38,12 @@ class Seeding(NamedTuple):
     chosen: np.ndarray  # (centres,) tile * LANES + lane
 
 
-@kernel
-def load_tiles(
-    X: np.ndarray, order: np.ndarray, shift: np.ndarray, scale: float, tiles: np.ndarray
-) -> None:
-    for t in range(len(order)):
-        load_tile(X, order[t], shift, scale, tiles[t])
-
-
 @light_kernel
 def add_seeds(workers: int, tiles: np.ndarray, state: Seeding, start: int, stop: int) -> None:
     """Choose the centres numbered from `start` to `stop` in each group that has so many."""
     groups = len(state.winners)
     trials = np.empty((groups, TRIALS), np.int64)
-    points = np.empty((groups, tiles.shape[1], TRIALS), tiles.dtype)
+    points = np.empty((groups, TRIALS, tiles.shape[1]), tiles.dtype)
     for step in range(start, stop):
         for group in range(groups):
             if state.bounds[group] + step < state.bounds[group + 1]:
@@ -85,8 +77,8 @@ def _draw(
                 break
             lane += 1
         trials[trial] = t * LANES + lane
-        for j in range(len(points)):
-            points[j, trial] = tiles[t, j, lane]
+        for j in range(points.shape[1]):
+            points[trial, j] = tiles[t, j, lane]
 
 
 @inline
@@ -109,11 +101,7 @@ def _try_spans(
             weights = load(state.weights[t], 0, LANES)
             for first in range(0, TRIALS, PANEL):
                 sums = registers(zero, PANEL)
-                for j in range(tiles.shape[1]):
-                    x = load(tiles[t, j], 0, LANES)
-                    for p in range(PANEL):
-                        gap = x - points[group, j, first + p]
-                        sums[p] = fma(gap, gap, sums[p])
+                add_squared_gaps(sums, tiles[t], points[group][first:], IN_ORDER)
                 for p in range(PANEL):
                     after = minimum(before, sums[p])
                     store(state.squared[t, first + p], 0, after)

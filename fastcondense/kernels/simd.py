@@ -26,7 +26,6 @@ if "+avx512f" in _FEATURES:
 else:
     REGISTER, LANES, PANEL = 8 if "+avx" in _FEATURES else 4, 16, 4
 
-ALL_LANES = (1 << LANES) - 1
 _I32 = ir.IntType(32)
 
 
@@ -233,19 +232,37 @@ def least(call: _Call) -> Any:
     return _fold(call, lambda a, b: call.builder.select(call.builder.fcmp_ordered("<", a, b), a, b))
 
 
+def _square(call: _Call) -> tuple[list[Any], list[Any]]:
+    """The addresses and values of as many `registers` as each has lanes."""
+    slots = [call.builder.gep(call.values[0], [_I32(i)]) for i in range(call.types[0].dtype.lanes)]
+    return slots, [call.builder.load(slot) for slot in slots]
+
+
+def _interleave(builder: Any, rows: list[Any]) -> list[list[Any]]:
+    """For each row of the first half and its fellow in the second: their low and high lanes."""
+    size, half = rows[0].type.count, len(rows) // 2
+    zips = [_numbers([at + i // 2 + i % 2 * size for i in range(size)]) for at in (0, size // 2)]
+    pairs = zip(rows[:half], rows[half:], strict=True)
+    return [[builder.shuffle_vector(a, b, lanes) for lanes in zips] for a, b in pairs]
+
+
 @_operation(lambda rows: types.void)
 def transpose(call: _Call) -> Any:
-    """transpose(registers): in place, for as many vectors as each has lanes."""
-    builder, size = call.builder, call.types[0].dtype.lanes
-    half = size // 2
-    slots = [builder.gep(call.values[0], [_I32(slot)]) for slot in range(size)]
-    rows = [builder.load(slot) for slot in slots]
-    zips = [_numbers([at + i // 2 + i % 2 * size for i in range(size)]) for at in (0, half)]
-    for _ in range(half.bit_length()):
-        pairs = zip(rows[:half], rows[half:], strict=True)
-        rows = [builder.shuffle_vector(a, b, lanes) for a, b in pairs for lanes in zips]
+    """transpose(registers), in place."""
+    slots, rows = _square(call)
+    for _ in range(len(rows).bit_length() - 1):
+        rows = [row for pair in _interleave(call.builder, rows) for row in pair]
     for row, slot in zip(rows, slots, strict=True):
-        builder.store(row, slot)
+        call.builder.store(row, slot)
+
+
+@_operation(lambda rows: rows.dtype)
+def totals(call: _Call) -> Any:
+    """totals(registers): the `total` of each, to the bit, as the lanes of one vector."""
+    rows = _square(call)[1]
+    while len(rows) > 1:
+        rows = [call.builder.fadd(*pair) for pair in _interleave(call.builder, rows)]
+    return rows[0]
 
 
 @_operation(lambda bits: types.int64)

@@ -23,6 +23,7 @@ from fastcondense.kernels.simd import (
     store,
 )
 from fastcondense.kernels.tiles import (
+    IN_ORDER,
     add_products,
     empty_lanes,
     load_tile,
@@ -75,12 +76,9 @@ def project(tile: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
     """out[i] = basis[i] · tile's rows."""
     for first in range(0, len(basis), PANEL):
         sums = registers(splat(tile.dtype.type(0), LANES), PANEL)
-        add_products(sums, tile, basis[first:], _IN_ORDER)
+        add_products(sums, tile, basis[first:], IN_ORDER)
         for p in range(PANEL):
             store(out[first + p], 0, sums[p])
-
-
-_IN_ORDER = np.arange(PANEL, dtype=np.uint32)
 
 
 @parallel_kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.kernels.jit import helper, inline
+from fastcondense.kernels.jit import helper, inline, kernel
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -20,6 +20,7 @@ from fastcondense.kernels.simd import (
 )
 
 _CACHE_LINE = 64
+IN_ORDER = np.arange(PANEL, dtype=np.uint32)
 
 
 @inline
@@ -56,6 +57,31 @@ def add_products(sums: Any, tile: np.ndarray, table: np.ndarray, ids: np.ndarray
         x = load(tile[j], 0, LANES)
         for p in range(PANEL):
             sums[p] = fma(x, table[ids[p], j], sums[p])
+
+
+@inline
+def add_squared_gaps(sums: Any, tile: np.ndarray, table: np.ndarray, ids: np.ndarray) -> None:
+    """sums[p] += |tile's rows - table[ids[p]]|²: twice the work of products, and no cancellation."""
+    for j in range(len(tile)):
+        x = load(tile[j], 0, LANES)
+        for p in range(PANEL):
+            gap = x - table[ids[p], j]
+            sums[p] = fma(gap, gap, sums[p])
+
+
+def tiles_of(X: np.ndarray, order: np.ndarray, shift: np.ndarray, scale: float) -> np.ndarray:
+    """The rows `order`, (tiles, LANES), as tiles in X's own precision."""
+    tiles = empty_lanes(len(order) * X.shape[1], X.dtype).reshape(len(order), -1, LANES)
+    _load_tiles(X, order, shift, scale, tiles)
+    return tiles
+
+
+@kernel
+def _load_tiles(
+    X: np.ndarray, order: np.ndarray, shift: np.ndarray, scale: float, tiles: np.ndarray
+) -> None:
+    for t in range(len(order)):
+        load_tile(X, order[t], shift, scale, tiles[t])
 
 
 @helper

@@ -19,7 +19,7 @@ from fastcondense.kernels.sketch import UNDERFLOW
 from fastcondense.kernels.tiles import tile_count
 from fastcondense.kernels.vectors import first_lanes
 
-FANOUT = 4
+FANOUT = 2
 _BINS = 256
 _PROBES = 32
 
@@ -80,16 +80,20 @@ def _sort_roughly(
 def _widest_feature(
     X: np.ndarray, probes: np.ndarray, moments: np.ndarray
 ) -> tuple[int, float, float]:
-    lows, highs = moments[0], moments[1]
-    lows[:], highs[:] = np.inf, -np.inf
+    """The feature with most variance, and its range, from a few rows."""
+    sums, squares = moments[0], moments[1]
+    sums[:], squares[:] = 0, 0
     for row in probes:
-        for j in range(len(lows)):
-            lows[j], highs[j] = min(lows[j], X[row, j]), max(highs[j], X[row, j])
-    widest = 0
-    for j in range(len(lows)):
-        if highs[j] - lows[j] > highs[widest] - lows[widest]:
-            widest = j
-    return widest, lows[widest], highs[widest]
+        for j in range(len(sums)):
+            gap = np.float64(X[row, j]) - X[probes[0], j]
+            sums[j], squares[j] = sums[j] + gap, squares[j] + gap * gap
+    widest, most, low, high = 0, 0.0, np.inf, -np.inf
+    for j in range(len(sums)):
+        if squares[j] - sums[j] * sums[j] / len(probes) > most:
+            widest, most = j, squares[j] - sums[j] * sums[j] / len(probes)
+    for row in probes:
+        low, high = min(low, X[row, widest]), max(high, X[row, widest])
+    return widest, low, high
 
 
 @light_kernel

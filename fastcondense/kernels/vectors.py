@@ -1,5 +1,7 @@
 """Arithmetic on single rows, with features as lanes."""
 
+from typing import Any
+
 import numpy as np
 from numba import prange
 
@@ -12,36 +14,69 @@ from fastcondense.kernels.simd import (
     fma,
     load,
     load_part,
+    lowest,
     maximum,
+    registers,
     splat,
     store,
     total,
+    totals,
 )
 
-_RUN = 4 * REGISTER  # Four independent sums hide the latency of an addition.
+_CHAINS = 4  # Independent sums hide the latency of an addition.
+_RUN = _CHAINS * REGISTER
+_SMALLEST, _LARGEST = 1e-25, 1e38  # Beyond these, float32 squares may have left their range.
 _DOUBLES = REGISTER // 2
 
 
 @inline
 def squared_distance(x: np.ndarray, c: np.ndarray) -> float:
-    """|x - c|² by direct differences. Every path's answer is defined by this one function."""
-    zero = x.dtype.type(0)
-    whole = len(x) // _RUN * _RUN
-    tail = splat(zero, REGISTER)
-    for j in range(whole, len(x), REGISTER):
-        gap = load_part(x, j, REGISTER) - load_part(c, j, REGISTER)
-        tail = fma(gap, gap, tail)
-    result = np.float64(total(tail))
-    if whole:
-        body = splat(zero, _RUN)
+    """|x - c|² by direct differences. Every path's answer is defined by this function."""
+    result = total(_squared_gaps(x, c))
+    return result if _SMALLEST < result < _LARGEST else _in_doubles(x, c)
+
+
+@inline
+def squared_distances(
+    X: np.ndarray, rows: np.ndarray, points: np.ndarray, ids: np.ndarray, out: np.ndarray
+) -> None:
+    """out[lane] = squared_distance(X[rows[lane]], points[ids[lane]]), for a tile at once."""
+    parts = registers(splat(X.dtype.type(0), REGISTER), REGISTER)
+    for first in range(0, LANES, REGISTER):
+        for i in range(REGISTER):
+            parts[i] = _squared_gaps(X[rows[first + i]], points[np.uint32(ids[first + i])])
+        store(out, first, convert(totals(parts), np.float64))
+    results = load(out, 0, LANES)
+    lanes = (results <= _SMALLEST) | (results >= _LARGEST)
+    while lanes:
+        lane, lanes = lowest(lanes), lanes & (lanes - 1)
+        out[lane] = _in_doubles(X[rows[lane]], points[ids[lane]])
+
+
+@inline
+def _squared_gaps(x: np.ndarray, c: np.ndarray) -> Any:
+    """A register whose lanes sum to |x - c|²."""
+    last = (len(x) - 1) // REGISTER * REGISTER
+    gap = load_part(x, last, REGISTER) - load_part(c, last, REGISTER)
+    result = gap * gap
+    if last:
+        sums, whole = registers(splat(x.dtype.type(0), REGISTER), _CHAINS), last // _RUN * _RUN
         for j in range(0, whole, _RUN):
-            gaps = load(x, j, _RUN) - load(c, j, _RUN)
-            body = fma(gaps, gaps, body)
-        result += total(body)
-    if not 1e-25 < result < 1e38:  # float32 squares may have left their range.
-        result = 0.0
-        for j in range(len(x)):
-            result += (np.float64(x[j]) - np.float64(c[j])) ** 2
+            for i in range(_CHAINS):
+                gap = load(x, j + i * REGISTER, REGISTER) - load(c, j + i * REGISTER, REGISTER)
+                sums[i] = fma(gap, gap, sums[i])
+        for j in range(whole, last, REGISTER):
+            gap = load(x, j, REGISTER) - load(c, j, REGISTER)
+            result = fma(gap, gap, result)
+        result = result + ((sums[0] + sums[1]) + (sums[2] + sums[3]))
+    return result
+
+
+@inline
+def _in_doubles(x: np.ndarray, c: np.ndarray) -> float:
+    result = 0.0
+    for j in range(len(x)):
+        result += (np.float64(x[j]) - np.float64(c[j])) ** 2
     return result
 
 

@@ -15,7 +15,7 @@ class Clusters:
 
     def __init__(self, index: RowIndex, weights: np.ndarray, bounds: np.ndarray) -> None:
         self.index, self.weights, self.bounds = index, frozen(weights), bounds
-        self._labels = np.full(len(weights), -1, np.intp)
+        self._labels = np.full(len(weights), -1, np.int32)
         self._sums: CellSums | None = None
 
     def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
@@ -35,6 +35,7 @@ class Clusters:
         self._summed.fill(-1)
         self._sums = empty_sums(centers)
         self._move(self._sums, means)
+        self.masses = self._sums.masses
         return means
 
     def _move(self, sums: CellSums, means: np.ndarray) -> None:

@@ -58,13 +58,13 @@ class RowIndex:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Euclidean distances to, and indices of, each row's m nearest centres."""
         distances = np.zeros((len(self.X), m), self.X.dtype)
-        indices = np.empty((len(self.X), m), np.intp)
+        indices = np.empty((len(self.X), m), np.int32)
         self.run(search, centers, indices, distances, **among)
         return distances, indices
 
     def assign(self, centers: np.ndarray, labels: np.ndarray | None = None, **among: Any) -> Any:
         """Each row's nearest centre, without measuring how near; in `labels`, if given."""
-        labels = np.empty(len(self.X), np.intp) if labels is None else labels
+        labels = np.empty(len(self.X), np.int32) if labels is None else labels
         self.run(search, centers, labels.reshape(-1, 1), np.empty((0, 1), self.X.dtype), **among)
         return labels
 
@@ -119,7 +119,6 @@ class RowIndex:
 
     def _drop_what_does_not_pay(self, pairs: int, screened: int, measured: int) -> None:
         self._on_trial = False
-        self.work = (screened / pairs, measured / len(self.X))
         if len(self.layout.boxes):
             if not paths.tree_pays(pairs, screened):
                 self.layout = self.layout._replace(boxes=_NOTHING)

@@ -13,7 +13,7 @@ from fastcondense.kernels.tree import FANOUT
 ALGORITHMS = ("auto", "brute", "kd_tree", "projection")
 
 _SIFT = 8  # Keeping the lowest bounds, for each centre.
-_SPLIT = 400  # One level of the tree.
+_SPLIT = 300  # One level of the tree.
 _MEASURE = 8  # One feature of a direct distance.
 _REACH = 30  # Sketches stay below 2³⁰, which leaves float32 room for their squares.
 
@@ -64,5 +64,5 @@ def principal_basis(X: np.ndarray, frame: Frame, pairs: float) -> tuple[np.ndarr
     sample = X[:: -(-n // size)] * frame.scale + frame.shift
     sample = frozen(sample * 2.0**-_REACH, np.float32)
     unseen, taught = np.split(sample, [len(sample) // 8])
-    basis = leading_directions(taught, count, rounds=1).astype(np.float32)
+    basis = leading_directions(taught, count, rounds=2).astype(np.float32)
     return basis, np.square(multiply(unseen, basis)).sum() > 0.55 * np.square(unseen).sum()

@@ -1,0 +1,25 @@
+"""Summaries of the rows that each prototype stands for, in the input's own columns and units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcondense.rows.moments import cell_moments
+
+
+class Cells(NamedTuple):
+    """Of the rows of its own class that are nearest to each prototype. A cell may be empty."""
+
+    counts: np.ndarray
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+
+def summarise(X: np.ndarray, weights: np.ndarray, cells: np.ndarray, spares: np.ndarray) -> Cells:
+    """`cells` is -1 for rows that do not count. Row `spares[j]` stands in if cell j is empty."""
+    counted = np.flatnonzero(cells >= 0)
+    members = spares.copy()
+    members[cells[counted]] = counted
+    counts = np.bincount(cells[counted], minlength=len(spares))
+    return Cells(counts, *cell_moments(X, weights, cells, X[members]))

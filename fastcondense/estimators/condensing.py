@@ -1,0 +1,153 @@
+"""What `Condenser` and `PrototypeClassifier` share: their parameters, and `fit`."""
+
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, column_or_1d
+
+from fastcondense.estimators.validation import checked_rows, feature_names, unchanged_on_error
+from fastcondense.fitting.condense import condense
+from fastcondense.fitting.settings import Settings
+from fastcondense.inputs import as_generator, columns, reach_of
+from fastcondense.kernels import threads
+from fastcondense.rows.table import make_table
+
+SHARED_DOCS = """
+    Parameters
+    ----------
+    n_prototypes : int, float, dict, "sqrt", "elbow", "silhouette" or "auto"
+        A total; a share of the rows; a count by class; √(rows / 2) for each class; each class's
+        elbow of inertia, or best silhouette; or the smallest total whose held-out accuracy is
+        within `budget_tolerance` of the best.
+    budget_tolerance : float
+    rule : "softmax", "pair" or None
+        How to refine the k-means centres of each class, if at all.
+    metric : "auto", "euclidean", "standardized" or "learned"
+        Prototypes are always in the input's own columns and units.
+    n_components : int or None
+        The most dimensions that the metric may have.
+    fidelity : float or None
+        The softmax rule's k-means pull. By default 0.3, and 0 in a classifier that does not snap.
+    learning_rate : float or None
+        The first step: 0.4 cell widths for the softmax rule, 0.5 mean forces for the pair rule.
+    decay : float or None
+        The step's factor each round. By default the softmax rule's step falls linearly to 0, and
+        the pair rule's by 0.95.
+    temperature : float or None
+        Of the softmax, in squared distance. By default the softmax rule finds its own, and the
+        pair rule uses the published weights.
+    batch_size : int or None
+        By default an eighth of the rows or fewer for the softmax rule, and all for the pair rule.
+    max_iter : int or None
+        The most rounds. Each ends by scoring the prototypes on all rows.
+    patience : int
+        Stop after so many rounds without a new best. The best is what is kept.
+    purity : "weighted" or "mean"
+        How cells are averaged in the pair rule's score and in `condensate_.purity`.
+    min_cell_size : int
+        Drop prototypes that are nearest to fewer rows, but never a class's last.
+    init : Condensate, (prototypes, labels) or None
+        Start from these, in place of k-means and `n_prototypes`.
+    snap : bool
+        Replace each prototype by a real row of its class.
+    class_weight : dict, "balanced" or None
+    algorithm : "auto", "brute", "kd_tree" or "projection"
+        Changes the speed, never the answer.
+    random_state : int, Generator, RandomState or None
+    n_jobs : int or None
+        Threads. None follows Numba's thread count. The result does not depend on it.
+    verbose : int
+        Show a progress bar.{parameters}
+
+    Attributes
+    ----------
+    condensate_ : Condensate
+    classes_ : array
+    history_ : dict of arrays "score", "active_share" and "step_size"
+        Entry 0 is the start, and entry t is round t.
+    n_iter_ : int
+        The layouts scored: the start, and one for each round.
+    best_iter_ : int
+        The entry of `history_` that was kept.
+    budget_curves_ : dict
+        What a searched budget was read from: a curve for each class or, under None, for "auto".
+    sample_indices_ : array, or None without `snap`
+        The rows of X that the prototypes are.
+"""
+
+
+class CondensingEstimator(BaseEstimator):
+    _classifies: ClassVar[bool]
+
+    def __init__(
+        self,
+        n_prototypes: Any = "sqrt",
+        *,
+        budget_tolerance: float = 0.01,
+        rule: str | None = "softmax",
+        metric: str = "auto",
+        n_components: int | None = None,
+        fidelity: float | None = None,
+        learning_rate: float | None = None,
+        decay: float | None = None,
+        temperature: float | None = None,
+        batch_size: int | None = None,
+        max_iter: int | None = None,
+        patience: int = 5,
+        purity: str = "weighted",
+        min_cell_size: int = 0,
+        init: Any = None,
+        snap: bool = False,
+        class_weight: Any = None,
+        algorithm: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.budget_tolerance = budget_tolerance
+        self.rule = rule
+        self.metric = metric
+        self.n_components = n_components
+        self.fidelity = fidelity
+        self.learning_rate = learning_rate
+        self.decay = decay
+        self.temperature = temperature
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.patience = patience
+        self.purity = purity
+        self.min_cell_size = min_cell_size
+        self.init = init
+        self.snap = snap
+        self.class_weight = class_weight
+        self.algorithm = algorithm
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Condense the rows. Those of weight 0 are as good as absent."""
+        parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
+        settings, rng = Settings(self._classifies, **parameters), as_generator(self.random_state)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        with threads.use(self.n_jobs), unchanged_on_error(self):
+            rows, labels = checked_rows(self, X, reset=True), np.asarray(y)
+            labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+            table = make_table(
+                rows, reach_of(rows, columns(X)), labels, sample_weight, self.class_weight, feature_names(self)
+            )
+            self.condensate_, refined, self.budget_curves_, self.sample_indices_ = condense(
+                table, settings, rng
+            )
+        self.classes_, self.history_ = table.classes, refined.history
+        self.n_iter_, self.best_iter_ = len(refined.history["score"]), refined.best_round
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

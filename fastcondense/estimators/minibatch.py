@@ -1,0 +1,130 @@
+"""Mini-batch k-means."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastcondense.estimators.centers import CentersEstimator, Problem
+from fastcondense.estimators.validation import unchanged_on_error
+from fastcondense.fitting.minibatch import RunningMeans, best_start, minibatch, step
+from fastcondense.inputs import as_generator, check_number
+from fastcondense.kernels import threads
+from fastcondense.progress import progress
+
+
+class MiniBatchKMeans(CentersEstimator):
+    """k-means from a sample each step, with the parameters and attributes of scikit-learn's.
+
+    Parameters
+    ----------
+    n_clusters, init, verbose, random_state, algorithm, n_jobs : as in `KMeans`
+    max_iter : int
+        The most passes' worth of batches.
+    batch_size : int
+    compute_labels : bool
+        Whether to end by setting `labels_` and `inertia_` from all rows.
+    tol : float
+        As in `KMeans`, for one step. 0 turns this test off.
+    max_no_improvement : int or None
+        Stop after so many steps with no new low in the smoothed inertia.
+    init_size : int or None
+        Draw the start from so many random rows. By default all rows have a chance.
+    n_init : int or "auto"
+        Starts, of which the best is run. "auto" is 3 for "random" or a callable, and otherwise 1.
+    reassignment_ratio : float
+        A centre that has won under this share of the most is moved, unless it holds a far cluster.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_ : as in `KMeans`
+    n_steps_ : int
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        algorithm: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.algorithm = algorithm
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        with threads.use(self.n_jobs), unchanged_on_error(self):
+            problem = self._problem(X, sample_weight, None)
+            points, centers = problem.counted, self._start(problem)
+            size = min(self.batch_size, len(points))
+            steps, tolerance = self.max_iter * len(points) // size, self.tol and self.tol * points.mean_variance()
+            with progress(steps, self.verbose) as report:
+                state, self.n_steps_ = minibatch(
+                    points,
+                    centers,
+                    size,
+                    steps,
+                    tolerance,
+                    self.max_no_improvement,
+                    self.reassignment_ratio,
+                    self._rng,
+                    report,
+                )
+            self.n_iter_ = -(-self.n_steps_ * size // len(points))
+            self._keep(state, problem)
+        if self.compute_labels and state.cost == 0:
+            self._warn_of_empty_clusters(self.labels_)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """One step on these rows. A batch that is refused leaves the model as it was."""
+        with threads.use(self.n_jobs), unchanged_on_error(self):
+            fitted = getattr(self, "cluster_centers_", None)
+            problem = self._problem(X, sample_weight, fitted)
+            if fitted is None:
+                state, self.n_steps_ = RunningMeans.at(self._start(problem)), 0
+            else:
+                centers = fitted.astype(problem.counted.X.dtype) * problem.unit
+                state = replace(self._state, centers=centers)
+            self._keep(step(state, problem.counted, self.reassignment_ratio, self._rng), problem)
+            self.n_steps_ += 1
+        return self
+
+    def _start(self, problem: Problem) -> np.ndarray:
+        init, runs = self._starts(problem, runs_at_random=3)
+        check_number("batch_size", self.batch_size, 1, whole=True)
+        check_number("max_no_improvement", self.max_no_improvement, 0, whole=True, optional=True)
+        check_number("init_size", self.init_size, 1, whole=True, optional=True)
+        check_number("reassignment_ratio", self.reassignment_ratio, 0, 1)
+        self._rng = as_generator(self.random_state)
+        return best_start(problem.counted, self.n_clusters, init, runs, self.init_size, self._rng)
+
+    def _keep(self, state: RunningMeans, problem: Problem) -> None:
+        everything, _, unit = problem
+        self._state: RunningMeans = state
+        self.cluster_centers_, inertia = state.centers / unit, state.cost * everything.weights.sum()
+        if self.compute_labels:
+            inertia, self.labels_ = everything.assess(state.centers)
+        self.inertia_ = inertia / unit / unit

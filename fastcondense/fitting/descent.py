@@ -1,0 +1,77 @@
+"""Mini-batch steps of the softmax rule."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
+from fastcondense.kernels.forces import SOFTMAX, Links, Rule, Sums
+from fastcondense.rows.labelled import LabelledRows, Prototypes
+
+NEIGHBOURS = 6
+RATE = 0.4  # The first step, in square roots of the margin.
+TEMPERATURE = 0.35  # In margins.
+
+_FLOOR = 1e-4  # Adam's epsilon, relative to the force of all a prototype's rows.
+_RARE = 0.5
+
+
+class Step(NamedTuple):
+    sums: Sums
+    links: Links
+
+
+class Descent:
+    """Prototypes on the move, with Adam's state."""
+
+    def __init__(self, rows: LabelledRows, start: Prototypes, margin: float) -> None:
+        self.positions, self.labels = start.points.astype(np.float64), start.labels.copy()
+        self.velocities, self.energies = np.zeros(start.points.shape), np.zeros(len(self.labels))
+        self.margin, self.steps = margin, 0
+        masses = rows.class_masses() * rows.class_weights
+        loads = masses / np.bincount(self.labels)
+        mean_load = masses.sum() / len(self.labels)
+        # Without more weight, a rare class's prototypes are pushed off its few rows.
+        self.class_weights = rows.class_weights * np.maximum(mean_load / loads, 1) ** _RARE
+        self._load_a_row = mean_load / len(rows)
+        self.doubt = 0.05
+        self._dtype = start.points.dtype
+
+    def prototypes(self) -> Prototypes:
+        return Prototypes(self.positions.astype(self._dtype), self.labels.copy())
+
+    def step(self, batch: LabelledRows, rate: float, temperature: float, fidelity: float) -> Step:
+        rule = Rule(SOFTMAX, min(NEIGHBOURS, len(self.labels)), temperature, fidelity, self.doubt)
+        layout = Prototypes(self.positions, self.labels)
+        sums, links = batch.forces(layout, rule, class_weights=self.class_weights)
+        self.steps += 1
+        unit = math.sqrt(self.margin)
+        floor = _FLOOR * unit * self._load_a_row * len(batch)
+        length = rate * unit * self.warm_up()
+        adam_step(self.positions, sums.forces, self.velocities, self.energies, length, floor)
+        return Step(sums, links)
+
+    def split(self, parent: int, twin: int, offset: np.ndarray) -> None:
+        """Make `twin` a copy of `parent`, a little way off."""
+        for state in (self.positions, self.labels, self.velocities, self.energies):
+            state[twin] = state[parent]
+        self.positions[twin] += offset
+
+    def warm_up(self) -> float:
+        """Adam's correction for moments that start at zero."""
+        return math.sqrt(1 - MEMORY**self.steps) / (1 - MOMENTUM**self.steps)
+
+
+def typical_margin(rows: LabelledRows, prototypes: Prototypes) -> float:
+    """The median of D₃ - D₁, in squared distance: the scale of cells. 0 if there is none.
+
+    Duplicates would make it 0, so values within rounding of that are left out.
+    """
+    k = len(prototypes.labels)
+    squared = np.square(rows.index(k).nearest(prototypes.points, min(3, k))[0], dtype=np.float64)
+    margins = squared[:, -1] - squared[:, 0]
+    clear = margins > 16 * np.finfo(rows.X.dtype).eps * squared[:, -1]
+    if not clear.any():
+        return 0.0
+    return np.quantile(margins[clear], 0.5, weights=rows.weights[clear], method="inverted_cdf")

@@ -1,0 +1,55 @@
+"""k-means: the starts, and the best of several runs."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.fitting.lloyd import lloyd
+from fastcondense.fitting.seeding import seed
+from fastcondense.rows.clusters import Clusters
+from fastcondense.rows.points import Points
+
+_TYPICAL_ITERATIONS = 30
+
+Start = str | np.ndarray | Callable[..., Any]
+
+
+class Run(NamedTuple):
+    inertia: float
+    centers: np.ndarray
+    labels: np.ndarray
+    n_iter: int
+
+
+def kmeans(
+    points: Points,
+    k: int,
+    init: Start,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    rng: np.random.Generator,
+    report: Callable[..., None],
+) -> Run:
+    index = points.index(k, n_init * min(max_iter, _TYPICAL_ITERATIONS))
+    tolerance, best = tol and tol * points.mean_variance(), None
+    for _ in range(n_init):
+        clusters = Clusters(index, points.weights, np.array([0, k]))
+        centers, n_iter = lloyd(clusters, start(clusters, init, rng), max_iter, tolerance, report)
+        inertia, labels = points.assess(centers)
+        if best is None or inertia < best.inertia:
+            best = Run(inertia, centers, labels, n_iter)
+    assert best is not None
+    return best
+
+
+def start(clusters: Clusters, init: Start, rng: np.random.Generator) -> np.ndarray:
+    X, weights, k = clusters.index.X, clusters.weights, int(clusters.bounds[-1])
+    if callable(init):
+        return init(X, k, np.random.RandomState(rng.integers(2**32)))
+    if not isinstance(init, str):
+        return init.astype(X.dtype)
+    if init == "k-means++":
+        return X[seed(clusters, None, rng)]
+    return X[rng.choice(len(X), k, replace=len(X) < k, p=weights / weights.sum())]

@@ -1,0 +1,103 @@
+"""Mini-batch k-means (Sculley 2010): each centre is the running mean of the rows it has won."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fastcondense.fitting.kmeans import Start, start
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.means import move_rows
+from fastcondense.rows.clusters import Clusters, empty_sums
+from fastcondense.rows.index import RowIndex
+from fastcondense.rows.points import Points, inertia_of
+
+_ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
+
+
+@dataclass(frozen=True)
+class RunningMeans:
+    centers: np.ndarray
+    masses: np.ndarray  # The weight that each has won.
+    unchecked: int = 0  # Rows seen since the last look for starved centres.
+    cost: float = 0.0  # The last batch's mean squared distance, before its step.
+
+    @classmethod
+    def at(cls, centers: np.ndarray) -> Self:
+        return cls(centers, np.zeros(len(centers)))
+
+
+def best_start(
+    points: Points, k: int, init: Start, tries: int, size: int | None, rng: np.random.Generator
+) -> np.ndarray:
+    """The start with the least inertia, from `size` random rows or from all."""
+    if size is not None and max(size, 3 * k) < len(points):
+        points = points[rng.choice(len(points), max(size, 3 * k), replace=False)]
+    clusters = Clusters(points.index(k, tries + 1), points.weights, np.array([0, k]))
+    starts = [start(clusters, init, rng) for _ in range(tries)]
+    return starts[0] if tries == 1 else min(starts, key=lambda centers: points.assess(centers)[0])
+
+
+def step(
+    state: RunningMeans, batch: Points, starvation: float, rng: np.random.Generator
+) -> RunningMeans:
+    k = len(state.centers)
+    distances, cells = (part[:, 0] for part in batch.index(k).nearest(state.centers))
+    sums, centers = empty_sums(state.centers), state.centers.copy()
+    sums.masses[:] = state.masses
+    move_rows(batch.X, frozen(batch.weights), np.full_like(cells, -1), cells, sums, centers)
+    cost = inertia_of(distances, batch.weights) / batch.weights.sum()
+    unchecked = state.unchecked + len(batch)
+    if unchecked >= _ROWS_BETWEEN_CHECKS * k:
+        _reseed_starved(centers, sums.masses, batch, distances, cost, starvation, rng)
+        unchecked = 0
+    return RunningMeans(centers, sums.masses, unchecked, cost)
+
+
+def _reseed_starved(
+    centers: np.ndarray,
+    masses: np.ndarray,
+    batch: Points,
+    distances: np.ndarray,
+    cost: float,
+    starvation: float,
+    rng: np.random.Generator,
+) -> None:
+    """Move centres that win under `starvation` of the most, unless they hold a small, far cluster."""
+    starved = np.flatnonzero(masses < starvation * masses.max())
+    if not (len(starved) and cost):
+        return
+    gaps = RowIndex(frozen(centers[starved]), batch.reach, "brute", 1).nearest(centers, 2)[0][:, 1]
+    losses = (masses[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
+    chances = batch.weights * np.square(distances, dtype=np.float64)
+    cheap = starved[losses < starvation * masses.mean() * cost][: np.count_nonzero(chances) // 2]
+    centers[cheap] = batch.X[rng.choice(len(batch), len(cheap), False, chances / chances.sum())]
+    masses[cheap] = 0
+
+
+def minibatch(
+    points: Points,
+    centers: np.ndarray,
+    size: int,
+    steps: int,
+    tolerance: float,
+    patience: int | None,
+    starvation: float,
+    rng: np.random.Generator,
+    report: Callable[..., None],
+) -> tuple[RunningMeans, int]:
+    """Step until the centres stay put or the smoothed cost stops falling. Count the steps."""
+    state, smoothed, lowest, stale = RunningMeans.at(centers), 0.0, np.inf, 0
+    for count in range(1, steps + 1):
+        batch = points if size == len(points) else points[rng.integers(len(points), size=size)]
+        before, state = state.centers, step(state, batch, starvation, rng)
+        report(cost=state.cost)
+        if count == 1:  # That was the cost of the start.
+            continue
+        smoothed += (1 if count == 2 else min(2 * size / len(points), 1)) * (state.cost - smoothed)
+        lowest, stale = (smoothed, 0) if smoothed < lowest else (lowest, stale + 1)
+        settled = tolerance and np.square(state.centers - before, dtype=float).sum() <= tolerance
+        if settled or (patience is not None and stale >= patience):
+            break
+    return state, count

@@ -1,0 +1,61 @@
+"""Choose the columns' units, by how well a row's nearest neighbour then tells its class."""
+
+import numpy as np
+
+from fastcondense.rows.labelled import LabelledRows
+from fastcondense.rows.moments import column_moments
+from fastcondense.space import Metric
+
+_SAMPLE_VALUES, _SAMPLE_LEAST, _SAMPLE_MOST = 2**18, 1536, 6144
+_EVIDENCE = 2.0  # Standard errors by which a scaling must beat the favourite.
+
+
+def standardized(rows: LabelledRows) -> Metric:
+    mean, variance = column_moments(rows.X, rows.weights)
+    return _dividing_by("standardized", mean, np.sqrt(variance), rows)
+
+
+def best_scaling(rows: LabelledRows) -> Metric:
+    size = np.clip(_SAMPLE_VALUES // rows.X.shape[1], _SAMPLE_LEAST, _SAMPLE_MOST)
+    sample = rows[: max(size, 4 * rows.n_classes)]
+    favourite, *rivals = _candidates(rows, sample)
+    known, unknown = sample.hold_out(1 / 3, len(sample))
+    if not len(unknown) or rows.n_classes == 1:
+        return favourite
+    weights = unknown.weights * rows.class_weights[unknown.classes]
+
+    def hits(metric: Metric) -> np.ndarray:
+        mapped = sample.with_points(metric.transform(sample.X))
+        nearest = mapped[len(known) :].index(len(known)).assign(mapped.X[: len(known)])
+        return weights * (known.classes[nearest] == unknown.classes)
+
+    best, most, reference = favourite, 0.0, hits(favourite)
+    for rival in rivals:
+        gains = hits(rival) - reference
+        if (clear_gain := gains.sum() - _EVIDENCE * np.sqrt(np.square(gains).sum())) > most:
+            best, most = rival, clear_gain
+    return best
+
+
+def _candidates(rows: LabelledRows, sample: LabelledRows) -> list[Metric]:
+    """Scalings, the favourite first. All but "euclidean" are blind to each column's units."""
+    deviations = np.sqrt(column_moments(rows.X, rows.weights)[1])
+    places = (np.array([0, 0.1, 0.5, 0.9, 1]) * (len(sample) - 1)).astype(int)
+    least, low, median, high, most = np.sort(sample.X, axis=0)[places].astype(np.float64)
+    ranges = np.maximum(most - least, deviations)
+    spreads = np.where(high > low, (high - low) / 2.56, deviations)  # A normal column's deviation.
+    by_deviation = _dividing_by("standardized", median, deviations, rows)
+    by_range = _dividing_by("range", median, ranges, rows)
+    others = [_dividing_by("robust", median, spreads, rows), Metric.euclidean(len(median))]
+    # Where most columns span the same range, as pixels do, those that vary little should stay so.
+    varying = np.sort(ranges[ranges > 0])
+    if len(varying) > 2 and np.isclose(varying, varying[len(varying) // 2], 0.02, 0).mean() > 0.6:
+        return [by_range, by_deviation, *others]
+    return [by_deviation, by_range, *others]
+
+
+def _dividing_by(name: str, centre: np.ndarray, widths: np.ndarray, rows: LabelledRows) -> Metric:
+    """A column that does not vary is ignored."""
+    usable = widths > np.finfo(rows.X.dtype).tiny
+    scale = np.divide(1, widths, out=np.zeros(len(widths)), where=usable)
+    return Metric(name, *(part.astype(rows.X.dtype).astype(np.float64) for part in (centre, scale)))

@@ -1,0 +1,54 @@
+"""The first prototypes: k-means in each class, or those that the user gives."""
+
+from typing import Any
+
+import numpy as np
+
+from fastcondense.condensate import Condensate
+from fastcondense.inputs import as_table, float_type, reach_of
+from fastcondense.rows.table import Table
+from fastcondense.space import Metric
+from fastcondense.fitting.lloyd import lloyd
+from fastcondense.fitting.seeding import seed
+from fastcondense.kernels.seeding import distinct_rows
+from fastcondense.rows.labelled import LabelledRows, Prototypes
+
+
+def per_class_kmeans(
+    rows: LabelledRows, counts: np.ndarray, max_iter: int, rng: np.random.Generator
+) -> Prototypes:
+    """Up to so many centres in each class. The heaviest come first, and so win ties between classes."""
+    found = distinct_rows(rows.X, rows.classes, counts + 1)
+    distinct = np.bincount(rows.classes[found])
+    kept_whole, counts = distinct <= counts, np.minimum(distinct, counts)
+    labels = np.arange(rows.n_classes, dtype=np.int32).repeat(counts)
+    whole = found[kept_whole[rows.classes[found]]]
+    whole = whole[np.argsort(rows.classes[whole], kind="stable")]
+    clusters = rows.clusters(counts, searches=max_iter)
+    chosen = whole if kept_whole.all() else seed(clusters, rows.classes, rng)
+    chosen[kept_whole[labels]] = whole
+    centers = lloyd(clusters, rows.X[chosen], max_iter)[0]
+    masses = clusters.masses * rows.class_weights[labels]
+    return Prototypes(centers, labels).take(np.argsort(-masses, kind="stable"))
+
+
+def given_start(init: Any, table: Table, metric: Metric) -> Prototypes:
+    """A condensate, or a pair (prototypes, labels), in the metric's coordinates."""
+    if isinstance(init, Condensate):
+        init = init.prototypes, init.labels
+    if not (isinstance(init, tuple | list) and len(init) == 2):
+        raise ValueError("init must be None, a Condensate or a pair (prototypes, labels).")
+    points, labels = as_table(init[0], "init"), np.asarray(init[1]).ravel().tolist()
+    if points.shape != (len(labels), table.X.shape[1]):
+        raise ValueError(
+            f"init has prototypes of shape {points.shape}, but {len(labels)} labels; "
+            f"X has {table.X.shape[1]} features."
+        )
+    reach_of(points, table.feature_names, "init")
+    numbers = {label: number for number, label in enumerate(table.classes.tolist())}
+    if unknown := set(labels) - set(numbers):
+        raise ValueError(f"init has the label {unknown.pop()!r}, which has no rows in y.")
+    if missing := set(numbers) - set(labels):
+        raise ValueError(f"init has no prototype for the class {missing.pop()!r}.")
+    points = metric.transform(points.astype(float_type(table.X), order="C"))
+    return Prototypes(points, np.array([numbers[label] for label in labels], np.int32))

@@ -1,0 +1,169 @@
+"""Check what users pass, with errors that name the cause. Needs no scikit-learn."""
+
+import math
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.vectors import magnitude
+
+MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
+_BLOCK_VALUES = 2**18
+
+
+def as_table(X: Any, name: str = "X") -> np.ndarray:
+    """A 2-D array of real numbers, copied only if it is not one already."""
+    table = np.asarray(X)
+    if table.ndim != 2 or not table.shape[1]:
+        raise ValueError(f"{name} must have shape (rows, features), not {table.shape}.")
+    if table.dtype.kind == "c":
+        raise ValueError(f"{name} holds complex numbers; pass real ones.")
+    if table.dtype.kind not in "biuf":
+        refuse_text(X, name)
+        table = table.astype(np.float64)
+    return table
+
+
+def refuse_text(X: Any, name: str = "X") -> None:
+    """Raise if a column does not hold numbers."""
+    table = np.asarray(X)
+    if table.ndim != 2 or table.dtype.kind in "biufc":
+        return
+    for column in range(table.shape[1]):
+        for row, value in enumerate(table[:, column]):
+            if value is None or type(value).__name__ == "NAType":
+                raise _missing(columns(X), name, column, row, "NaN")
+            if isinstance(value, str | bytes | np.datetime64) or hasattr(value, "isoformat"):
+                raise ValueError(
+                    f"{_column(columns(X), column)} of {name} holds {str(value)!r}, which is not a number. "
+                    "Encode the column as numbers, or drop it."
+                )
+
+
+def reach_of(table: np.ndarray, names: Any = None, name: str = "X") -> float:
+    """The largest absolute value. Raises on NaN and infinity, naming the column."""
+    if len(table) > MAX_ROWS:
+        raise ValueError(f"{name} has {len(table):,} rows; the limit is {MAX_ROWS:,}.")
+    if not table.size:
+        return 0.0
+    if table.dtype in (np.float32, np.float64) and table.flags.forc:
+        reach = magnitude(frozen(table.ravel("K")))
+    else:
+        reach = max(float(table.max()), -float(table.min()))
+    if not math.isfinite(reach):
+        row = np.argmin(np.isfinite(table).all(axis=1))
+        column = np.argmin(np.isfinite(table[row]))
+        raise _missing(names, name, column, row, "NaN" if np.isnan(table[row, column]) else "inf")
+    return reach
+
+
+def _missing(names: Any, name: str, column: Any, row: Any, value: str) -> ValueError:
+    return ValueError(
+        f"{_column(names, column)} of {name} holds {value}, first in row {row}. "
+        "Impute such values, or drop their rows or the column."
+    )
+
+
+def _column(names: Any, column: int) -> str:
+    return f"Column {names[column]!r}" if names else f"Column {column}"
+
+
+def columns(X: Any) -> tuple | None:
+    """A frame's column names."""
+    return tuple(X.columns) if hasattr(X, "columns") else None
+
+
+def float_type(*tables: np.ndarray) -> np.dtype:
+    """float32 if that holds every value exactly, or else float64."""
+    exact = all(np.can_cast(table.dtype, np.float32) for table in tables)
+    return np.dtype(np.float32 if exact else np.float64)
+
+
+def safe_scale(reach: float) -> float:
+    """1, or a power of two that brings such values to where float64 holds their squares."""
+    exponent = math.frexp(reach)[1]
+    return 1.0 if abs(exponent) < 400 else math.ldexp(1.0, min(300 - exponent, 1000))
+
+
+def blocks(table: np.ndarray, values: int = _BLOCK_VALUES) -> Iterator[slice]:
+    """Runs of rows small enough to convert without a second copy of the table."""
+    size = max(values // table.shape[1], 1)
+    return (slice(start, start + size) for start in range(0, len(table), size))
+
+
+def as_weights(sample_weight: Any, n: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n)
+    weights = np.array(sample_weight, np.float64)
+    weights = np.full(n, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
+    if not (np.isfinite(weights.sum()) and weights.min() >= 0):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is all zero: at least one weight must be above zero.")
+    return weights
+
+
+def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's class number."""
+    if y.dtype == object:  # Hashing is far quicker than sorting Python objects.
+        distinct = set(y)
+        _refuse_non_labels(list(distinct))
+        classes = np.array(sorted(distinct), object)
+        numbers = {label: number for number, label in enumerate(classes)}
+        return classes, np.fromiter(map(numbers.__getitem__, y), np.int32, len(y))
+    classes = np.unique(y)
+    if y.dtype.kind in "fc":
+        _refuse_non_labels(classes)
+    return classes, classes.searchsorted(y).astype(np.int32)
+
+
+def _refuse_non_labels(labels: Any) -> None:
+    for label in labels:
+        if label is None or type(label).__name__ == "NAType" or label != label:
+            raise ValueError("y holds missing labels (NaN or None). Drop or label those rows.")
+        if isinstance(label, float | np.inexact) and not label.is_integer():
+            raise ValueError(
+                f"Unknown label type: y is continuous (it holds {label}), but class labels are "
+                "needed. Bin it into classes first."
+            )
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError("y mixes text and numbers. Make all its labels one or the other.")
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """A generator from None, a seed, a Generator or a RandomState. The global one is not used."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31, size=4)
+    elif not isinstance(random_state, np.random.Generator):
+        check_number("random_state", random_state, 0, whole=True, optional=True)
+    return np.random.default_rng(random_state)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if not (isinstance(value, str | bool | np.bool_ | None) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_number(
+    name: str,
+    value: Any,
+    least: float,
+    most: float = math.inf,
+    *,
+    whole: bool = False,
+    strict: bool = False,
+    optional: bool = False,
+) -> None:
+    """Raise unless `value` is finite and within bounds; above `least` if `strict`."""
+    if optional and value is None:
+        return
+    fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (fits and least <= value <= most and value < math.inf and (value > least or not strict)):
+        wanted = f"{'an integer' if whole else 'a number'} {'above' if strict else 'of at least'}"
+        limit = f" and at most {most}" if most < math.inf else ""
+        raise ValueError(f"{name} must be {wanted} {least}{limit}, not {value!r}.")

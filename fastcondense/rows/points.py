@@ -1,0 +1,44 @@
+"""Weighted rows in memory, without labels."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from fastcondense.kernels.jit import frozen
+from fastcondense.rows.index import RowIndex
+from fastcondense.rows.moments import column_moments
+
+
+@dataclass
+class Points:
+    X: np.ndarray
+    weights: np.ndarray  # Positive.
+    reach: float
+    algorithm: str
+    _index: RowIndex | None = field(default=None, init=False)
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, which: slice | np.ndarray) -> Self:
+        rows = self.X[which] if isinstance(which, slice) else self.X.take(which, axis=0)
+        return replace(self, X=frozen(rows), weights=self.weights[which])
+
+    def index(self, n_centers: int, searches: float = 1) -> RowIndex:
+        """The index for searches among all centres. The first call decides its path."""
+        if self._index is None:
+            self._index = RowIndex(self.X, self.reach, self.algorithm, n_centers, searches)
+        return self._index
+
+    def mean_variance(self) -> float:
+        return column_moments(self.X, self.weights)[1].mean()
+
+    def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
+        """The inertia, and each row's nearest centre."""
+        distances, labels = self.index(len(centers)).nearest(centers)
+        return inertia_of(distances[:, 0], self.weights), labels[:, 0]
+
+
+def inertia_of(distances: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.einsum("i,i,i->", weights, distances, distances))

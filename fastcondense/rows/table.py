@@ -1,0 +1,108 @@
+"""A user's labelled table, and the one working copy that a fit makes of it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.inputs import (
+    as_weights,
+    blocks,
+    check_number,
+    encode_labels,
+    float_type,
+    safe_scale,
+)
+from fastcondense.kernels.jit import frozen
+from fastcondense.rows.labelled import LabelledRows, fair_order
+from fastcondense.space import Metric
+
+
+class Table(NamedTuple):
+    X: np.ndarray  # Finite numbers, of any type and layout.
+    reach: float
+    weights: np.ndarray
+    counted: np.ndarray | None  # The rows of positive weight, if not all.
+    numbers: np.ndarray  # The class of each of those.
+    classes: np.ndarray
+    class_weights: np.ndarray
+    feature_names: tuple[str, ...] | None
+
+
+def make_table(
+    X: np.ndarray,
+    reach: float,
+    y: np.ndarray,
+    sample_weight: Any,
+    class_weight: Any,
+    feature_names: tuple[str, ...] | None,
+) -> Table:
+    if len(y) != len(X):
+        raise ValueError(f"X has {len(X)} rows, but y has {len(y)}: inconsistent numbers of samples.")
+    weights = as_weights(sample_weight, len(X))
+    counted = None if weights.all() else np.flatnonzero(weights)
+    which = slice(None) if counted is None else counted
+    classes, numbers = encode_labels(y[which])
+    factors = _class_weights(class_weight, classes, np.bincount(numbers, weights[which]))
+    return Table(X, reach, weights, counted, numbers, classes, factors, feature_names)
+
+
+def _class_weights(class_weight: Any, classes: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return masses.mean() / masses
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    labels = classes.tolist()
+    # As in scikit-learn, a fold may lack a class; but a stray key beside a missing one is a slip.
+    if (stray := set(class_weight) - set(labels)) and set(labels) - set(class_weight):
+        raise ValueError(f"class_weight names the class {stray.pop()!r}, which has no rows in y.")
+    for label, weight in class_weight.items():
+        check_number(f"class_weight[{label!r}]", weight, 0, strict=True)
+    return np.array([class_weight.get(label, 1) for label in labels], np.float64)
+
+
+class WorkingCopy:
+    """The rows that count, as floats, in fair order and in a metric's coordinates."""
+
+    def __init__(self, table: Table, algorithm: str, rng: np.random.Generator) -> None:
+        order = fair_order(table.numbers, rng)
+        self.order = order if table.counted is None else table.counted[order]
+        self._length, self._unit = len(table.X), safe_scale(table.reach)
+        self._points = np.empty((len(order), table.X.shape[1]), float_type(table.X))
+        for block in blocks(self._points):
+            self._points[block] = _rows(table.X, self.order[block])
+        if self._unit != 1:
+            self._points *= self._unit
+        weights = table.weights[self.order]
+        self.rows = LabelledRows(
+            frozen(self._points),
+            weights / 2.0 ** np.frexp(weights.max())[1],
+            table.reach * self._unit,
+            algorithm,
+            table.numbers[order],
+            table.class_weights,
+        )
+
+    def map(self, metric: Metric) -> None:
+        """Move the rows to the metric's coordinates, in place. Call it once."""
+        self.metric = replace(metric, offset=metric.offset / self._unit, scale=metric.scale * self._unit)
+        if not metric.is_identity:
+            n, width = len(self._points), metric.n_components
+            mapped = self._points.ravel()[: n * width].reshape(n, width)
+            for block in blocks(self._points):
+                mapped[block] = metric.transform(self._points[block])
+            self.rows = self.rows.with_points(mapped)
+
+    def in_table_order(self, values: np.ndarray) -> np.ndarray:
+        """One value for each row of the table, and -1 for those that do not count."""
+        spread = np.full(self._length, -1, values.dtype)
+        spread[self.order] = values
+        return spread
+
+
+def _rows(X: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """`take` is the quicker on C-ordered arrays, but would copy all of any other first."""
+    return X.take(which, axis=0) if X.flags.c_contiguous else X[which]

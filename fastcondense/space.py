@@ -1,0 +1,69 @@
+"""A metric, as the linear map after which distances are Euclidean."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fastcondense.kernels.linear import multiply
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Metric:
+    """The map `((x - offset) * scale) @ matrix.T`.
+
+    Attributes
+    ----------
+    name : "euclidean", "standardized", "range", "robust" or "learned"
+    offset, scale : arrays of shape (features,)
+    matrix : array of shape (components, features), or None for the identity
+    """
+
+    name: str
+    offset: np.ndarray
+    scale: np.ndarray
+    matrix: np.ndarray | None = None
+
+    @classmethod
+    def euclidean(cls, features: int) -> Self:
+        return cls("euclidean", np.zeros(features), np.ones(features))
+
+    def __repr__(self) -> str:
+        reduced = self.n_components < len(self.scale)
+        return f"Metric({self.name!r}{f', n_components={self.n_components}' if reduced else ''})"
+
+    @property
+    def n_components(self) -> int:
+        return len(self.scale if self.matrix is None else self.matrix)
+
+    @property
+    def is_identity(self) -> bool:
+        return self.matrix is None and not self.offset.any() and bool((self.scale == 1).all())
+
+    def then(self, matrix: np.ndarray, name: str | None = None) -> Self:
+        """This map, followed by another."""
+        combined = matrix if self.matrix is None else multiply(matrix, self.matrix.T)
+        return replace(self, name=name or self.name, matrix=combined)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        """Float rows in the metric's own coordinates, in the same precision."""
+        if self.is_identity:
+            return X
+        mapped = np.subtract(X, self.offset.astype(X.dtype), order="C")
+        mapped *= self.scale.astype(X.dtype)
+        return mapped if self.matrix is None else multiply(mapped, self.matrix)
+
+    def lift(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Rows that map to `points`, and are like `near` in all that the metric ignores."""
+        if self.is_identity:
+            return points
+        mapped = self.transform(near)
+        gaps = points - mapped
+        # Where a point is its `near` row but for rounding, return that row to the bit.
+        noise = 8 * np.finfo(points.dtype).eps * np.abs(mapped).max(axis=1, keepdims=True)
+        gaps *= (np.abs(gaps) > noise).any(axis=1, keepdims=True)
+        if self.matrix is not None:
+            inverse = np.linalg.pinv(multiply(self.matrix, self.matrix), hermitian=True)
+            gaps = multiply(multiply(gaps, inverse), self.matrix.T)
+        steps = np.divide(gaps, self.scale, out=np.zeros_like(gaps), where=self.scale > 0)
+        return (near + steps).astype(points.dtype)
