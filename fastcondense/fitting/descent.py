@@ -1,7 +1,6 @@
 """Mini-batch steps of the softmax rule."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +8,12 @@ from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
 from fastcondense.kernels.forces import SOFTMAX, Links, Rule, Sums
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 
-NEIGHBOURS = 6
 RATE = 0.4  # The first step, in square roots of the margin.
-TEMPERATURE = 0.35  # In margins.
 
 _FLOOR = 1e-4  # Adam's epsilon, relative to the force of all a prototype's rows.
+_NEIGHBOURS = 6
+_LEAST_DOUBT = 0.05
 _RARE = 0.5
-
-
-class Step(NamedTuple):
-    sums: Sums
-    links: Links
 
 
 class Descent:
@@ -35,14 +29,17 @@ class Descent:
         # Without more weight, a rare class's prototypes are pushed off its few rows.
         self.class_weights = rows.class_weights * np.maximum(mean_load / loads, 1) ** _RARE
         self._load_a_row = mean_load / len(rows)
-        self.doubt = 0.05
         self._dtype = start.points.dtype
 
     def prototypes(self) -> Prototypes:
         return Prototypes(self.positions.astype(self._dtype), self.labels.copy())
 
-    def step(self, batch: LabelledRows, rate: float, temperature: float, fidelity: float) -> Step:
-        rule = Rule(SOFTMAX, min(NEIGHBOURS, len(self.labels)), temperature, fidelity, self.doubt)
+    def rule(self, temperature: float, fidelity: float = 0.0, errors: float = 0.0) -> Rule:
+        """The higher the share of `errors`, the less is to be gained from a row that is far out."""
+        neighbours, doubt = min(_NEIGHBOURS, len(self.labels)), max(_LEAST_DOUBT, 2 * errors)
+        return Rule(SOFTMAX, neighbours, float(temperature), float(fidelity), float(doubt))
+
+    def step(self, batch: LabelledRows, rule: Rule, rate: float) -> tuple[Sums, Links]:
         layout = Prototypes(self.positions, self.labels)
         sums, links = batch.forces(layout, rule, class_weights=self.class_weights)
         self.steps += 1
@@ -50,7 +47,7 @@ class Descent:
         floor = _FLOOR * unit * self._load_a_row * len(batch)
         length = rate * unit * self.warm_up()
         adam_step(self.positions, sums.forces, self.velocities, self.energies, length, floor)
-        return Step(sums, links)
+        return sums, links
 
     def split(self, parent: int, twin: int, offset: np.ndarray) -> None:
         """Make `twin` a copy of `parent`, a little way off."""

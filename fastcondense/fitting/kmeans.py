@@ -36,7 +36,7 @@ def kmeans(
     tolerance, best = tol and tol * points.mean_variance(), None
     for _ in range(n_init):
         clusters = Clusters(index, points.weights, np.array([0, k]))
-        centers, n_iter = lloyd(clusters, start(clusters, init, rng), max_iter, tolerance, report)
+        centers, n_iter = lloyd(clusters, start(clusters, init, True, rng), max_iter, tolerance, report)
         inertia, labels = points.assess(centers)
         if best is None or inertia < best.inertia:
             best = Run(inertia, centers, labels, n_iter)
@@ -44,12 +44,12 @@ def kmeans(
     return best
 
 
-def start(clusters: Clusters, init: Start, rng: np.random.Generator) -> np.ndarray:
+def start(clusters: Clusters, init: Start, thorough: bool, rng: np.random.Generator) -> np.ndarray:
     X, weights, k = clusters.index.X, clusters.weights, int(clusters.bounds[-1])
     if callable(init):
         return init(X, k, np.random.RandomState(rng.integers(2**32)))
     if not isinstance(init, str):
         return init.astype(X.dtype)
     if init == "k-means++":
-        return X[seed(clusters, None, rng)]
+        return X[seed(clusters, None, thorough, rng)]
     return X[rng.choice(len(X), k, replace=len(X) < k, p=weights / weights.sum())]

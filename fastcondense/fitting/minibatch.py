@@ -35,7 +35,7 @@ def best_start(
     if size is not None and max(size, 3 * k) < len(points):
         points = points[rng.choice(len(points), max(size, 3 * k), replace=False)]
     clusters = Clusters(points.index(k, tries + 1), points.weights, np.array([0, k]))
-    starts = [start(clusters, init, rng) for _ in range(tries)]
+    starts = [start(clusters, init, False, rng) for _ in range(tries)]
     return starts[0] if tries == 1 else min(starts, key=lambda centers: points.assess(centers)[0])
 
 

@@ -10,8 +10,10 @@ _NUDGE = 0.3
 _FEWEST_ERRORS = 3
 
 
-def relocate(descent: Descent, rows: LabelledRows) -> None:
-    """A prototype is idle if it feels next to no force, and no row would be wrong without it.
+def relocate(descent: Descent, rows: LabelledRows) -> bool:
+    """Say whether any moved.
+
+    A prototype is idle if it feels next to no force, and no row would be wrong without it.
 
     It becomes the twin of the prototype that misses most rows, nudged toward those. A newcomer
     put on the rows themselves would take over its neighbours' cells, as they have left the data.
@@ -19,7 +21,7 @@ def relocate(descent: Descent, rows: LabelledRows) -> None:
     labels, k = descent.labels, len(descent.labels)
     quiet = descent.energies < _QUIET * descent.energies.mean()
     if not quiet.any():
-        return
+        return False
     neighbours = rows.index(k).nearest(descent.positions, min(4, k))[1]
     agree = labels[neighbours] == rows.classes[:, None]
     first, second = neighbours[:, 0], neighbours[:, 1]
@@ -29,12 +31,12 @@ def relocate(descent: Descent, rows: LabelledRows) -> None:
     owners = neighbours[missed, agree[missed].argmax(axis=1)]
     weights = rows.weights[missed] * descent.class_weights[rows.classes[missed]]
     errors = np.bincount(owners, weights, k) * (np.bincount(owners, minlength=k) >= _FEWEST_ERRORS)
+    wanted = np.count_nonzero(errors)
     for idle in np.flatnonzero(quiet):
-        if not errors.any():
-            return
-        if quiet[idle] and np.count_nonzero(labels == labels[idle]) > 1:
+        if errors.any() and quiet[idle] and np.count_nonzero(labels == labels[idle]) > 1:
             quiet[second[first == idle]] = False  # They take over its rows.
             busy = errors.argmax()
             target = np.average(rows.X[missed[owners == busy]], 0, weights[owners == busy])
             descent.split(busy, idle, _NUDGE * (target - descent.positions[busy]))
             errors[busy], errors[idle], quiet[busy] = 0, 0, False
+    return np.count_nonzero(errors) < wanted

@@ -8,17 +8,24 @@ from fastcondense.kernels.tiles import empty_lanes, tiles_of
 from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.layout import bounds_of, by_group, cut, tile_order
 
-_ROWS_A_CENTER = 16
-_ROWS_AT_LEAST = 1024
+_ROWS_A_CENTER, _FEWEST_CENTERS = 16, 64
+_THOROUGH = 4  # Times as many rows, for a start that decides the result...
+_AFFORDABLE = 2**30  # ...as long as centres * rows * features stays below this.
 _SPAN_TILES = 8
 _VALUES_A_CALL = 2**28  # Keeps each kernel call short enough for Ctrl-C.
 
 
-def seed(clusters: Clusters, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+def seed(
+    clusters: Clusters, groups: np.ndarray | None, thorough: bool, rng: np.random.Generator
+) -> np.ndarray:
     """The rows to start from, group by group."""
     counts = np.diff(clusters.bounds)
     groups = np.zeros(len(clusters.weights), np.int32) if groups is None else groups
-    rows, weights = _sample(clusters, groups, counts, rng)
+    wanted = _ROWS_A_CENTER * np.maximum(counts, _FEWEST_CENTERS)
+    if thorough:
+        work = (counts * wanted).sum() * clusters.index.X.shape[1]
+        wanted = wanted * np.clip(_AFFORDABLE / work, 1, _THOROUGH)
+    rows, weights = _sample(clusters, groups, wanted, rng)
     order, tile_bounds = tile_order(len(rows), groups[rows])
     # A row that pads a tile shares its weight with its copies.
     weights = weights / np.bincount(groups[rows], weights)[groups[rows]] / np.bincount(order.ravel())
@@ -48,7 +55,7 @@ def _begin(
 
 
 def _sample(
-    clusters: Clusters, groups: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+    clusters: Clusters, groups: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and weights that stand for all rows in any k-means cost.
 
@@ -56,7 +63,7 @@ def _sample(
     so that small, far clusters, which a uniform sample misses, are kept.
     """
     weights, sizes = clusters.weights, np.bincount(groups)
-    wanted = np.maximum(_ROWS_A_CENTER * counts, _ROWS_AT_LEAST)
+    counts = np.diff(clusters.bounds)
     if (sizes <= 2 * wanted).all():
         return np.arange(len(groups)), weights
     owners = np.arange(len(counts)).repeat(counts)

@@ -25,7 +25,7 @@ def per_class_kmeans(
     whole = found[kept_whole[rows.classes[found]]]
     whole = whole[np.argsort(rows.classes[whole], kind="stable")]
     clusters = rows.clusters(counts, searches=max_iter)
-    chosen = whole if kept_whole.all() else seed(clusters, rows.classes, rng)
+    chosen = whole if kept_whole.all() else seed(clusters, rows.classes, max_iter > 20, rng)
     chosen[kept_whole[labels]] = whole
     centers = lloyd(clusters, rows.X[chosen], max_iter)[0]
     masses = clusters.masses * rows.class_weights[labels]

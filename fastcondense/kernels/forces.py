@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, kernel, parallel_kernel, share
-from fastcondense.kernels.search import Centers, Layout, make_workspace, search_tile
+from fastcondense.kernels.jit import helper, inline, parallel_kernel, share
+from fastcondense.kernels.search import Centers, Layout, make_workspace, measure_found, search_tile
 from fastcondense.kernels.simd import LANES, convert, fma, load, lowest, minimum, splat, store
 from fastcondense.kernels.sketch import Frame
 from fastcondense.kernels.tiles import empty_lanes
@@ -27,6 +27,7 @@ class Rule(NamedTuple):
     temperature: float = 0.0  # In squared distance. The pair rule can do without one.
     fidelity: float = 0.0
     doubt: float = 0.0  # Added to a row's probability, so that mislabelled rows do not dominate.
+    recall: bool = False  # Do not search, but measure the neighbours that `links` still holds.
 
 
 class Labelled(NamedTuple):
@@ -39,7 +40,7 @@ class Labelled(NamedTuple):
 class Links(NamedTuple):
     """What each row does to its neighbours."""
 
-    cells: np.ndarray  # (rows,) the nearest prototype
+    neighbours: np.ndarray  # (neighbours, rows) the nearest prototypes, in order
     targets: np.ndarray  # (neighbours, rows) a prototype, or -1
     strengths: np.ndarray  # (neighbours, rows) positive pulls, negative pushes
 
@@ -97,11 +98,21 @@ def _link_rows(
     agrees, strengths = empty_lanes(m, X.dtype), empty_lanes(m, X.dtype)
     for span in layout.spans[worker::workers]:
         for t in range(span[0], span[1]):
-            search_tile(X, frame, layout, centers, span, t, rule.kind != COUNT_ONLY, space)
-            active += _link_tile(
-                layout.order[t], space.found, space.squared, rule, labelled, agrees, strengths, links
-            )
+            rows, found, squared = layout.order[t], space.found, space.squared
+            if rule.recall:
+                _recall(links.neighbours, rows, found)
+                measure_found(X, rows, centers.points, found, squared)
+            else:
+                search_tile(X, frame, layout, centers, span, t, rule.kind != COUNT_ONLY, space)
+            active += _link_tile(rows, found, squared, rule, labelled, agrees, strengths, links)
     work[0], work[1], work[2] = space.work[0], space.work[1], active
+
+
+@inline
+def _recall(neighbours: np.ndarray, rows: np.ndarray, found: np.ndarray) -> None:
+    for rank in range(len(found)):
+        for lane in range(LANES):
+            found[rank, lane] = neighbours[rank, rows[lane]]
 
 
 @inline
@@ -116,8 +127,9 @@ def _link_tile(
     links: Links,
 ) -> int:
     """Record a tile's links. Return how many of its rows are active."""
-    for lane in range(LANES):
-        links.cells[rows[lane]] = found[0, lane]
+    for rank in range(len(found)):
+        for lane in range(LANES):
+            links.neighbours[rank, rows[lane]] = found[rank, lane]
     if rule.kind == COUNT_ONLY:
         return 0
     agreeing = splat(agrees.dtype.type(0), LANES)
@@ -203,10 +215,10 @@ def _sum_links(
 ) -> None:
     """Sum what acts on, and falls to, the prototypes from `first` to `stop`."""
     for start in range(0, len(X), LANES):
-        lanes = lanes_within(links.cells, start, first, stop)
+        lanes = lanes_within(links.neighbours[0], start, first, stop)
         while lanes:
             row, lanes = start + lowest(lanes), lanes & (lanes - 1)
-            cell, own = links.cells[row], labelled.classes[row]
+            cell, own = links.neighbours[0, row], labelled.classes[row]
             sums.hits[cell, np.intp(own == labelled.labels[cell])] += _weight(labelled, row)
             sums.sizes[cell] += 1
             if len(sums.counts):
@@ -224,16 +236,3 @@ def _sum_links(
 @inline
 def _weight(labelled: Labelled, row: int) -> float:
     return labelled.weights[row] * labelled.class_weights[labelled.classes[row]]
-
-
-@kernel
-def row_forces(X: np.ndarray, points: np.ndarray, weights: np.ndarray, links: Links) -> np.ndarray:
-    """The same forces summed by row, not by prototype."""
-    forces = np.zeros(X.shape)
-    for rank in range(len(links.targets)):
-        for row in range(len(X)):
-            target = links.targets[rank, row]
-            if target >= 0:
-                strength = weights[row] * links.strengths[rank, row]
-                add_pull(forces[row], X[row], points[target], strength)
-    return forces

@@ -3,13 +3,14 @@
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import frozen, helper, inline, kernel, parallel_kernel, share
+from fastcondense.kernels.jit import frozen, helper, inline, kernel, light_kernel, share
 from fastcondense.kernels.simd import LANES, PANEL, fma, load_part, splat, total
 from fastcondense.kernels.sketch import project
 from fastcondense.kernels.tiles import empty_lanes, load_tile, run_of_rows, tile_count
 from fastcondense.kernels.vectors import dot
 
 _SPARE, _ROUNDS = 16, 4  # Extra directions, and rounds, that make subspace iteration converge.
+_SWEEPS = 20
 
 
 def multiply(X: np.ndarray, matrix: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
@@ -22,7 +23,7 @@ def multiply(X: np.ndarray, matrix: np.ndarray, shift: np.ndarray | None = None)
     return out
 
 
-@parallel_kernel
+@light_kernel
 def _multiply(
     workers: int, X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray
 ) -> None:
@@ -71,9 +72,46 @@ def leading_directions(centred: np.ndarray, count: int, rounds: int) -> np.ndarr
     return basis
 
 
-def principal_components(centred: np.ndarray, count: int) -> np.ndarray:
+def principal_components(X: np.ndarray, count: int) -> np.ndarray:
     """The first principal directions as rows, the widest first."""
+    centred = X - X[0]
+    centred -= centred.mean(axis=0)
+    centred /= np.abs(centred).max() or 1
     basis = leading_directions(centred, min(count + _SPARE, centred.shape[1]), _ROUNDS)
     scores = multiply(centred, basis).T.astype(np.float64, order="C")
-    rotation = np.linalg.eigh(multiply(scores, scores))[1].T[::-1]
-    return multiply(rotation[:count], basis.T)
+    return multiply(eigenvectors(multiply(scores, scores))[:count], basis.T)
+
+
+@kernel
+def eigenvectors(symmetric: np.ndarray) -> np.ndarray:
+    """Those of a positive semi-definite matrix, as rows, the largest eigenvalue's first.
+
+    This is one-sided Jacobi: rotate pairs of rows until all are orthogonal.
+    """
+    size = len(symmetric)
+    rows = np.zeros((size, 2 * size))  # The matrix, beside the rotations so far.
+    for i in range(size):
+        rows[i, size + i] = 1
+        for j in range(size):
+            rows[i, j] = symmetric[i, j]
+    for _ in range(_SWEEPS):
+        rotations = 0
+        for i in range(size):
+            for j in range(i + 1, size):
+                rotations += _rotate(rows[i], rows[j], size)
+        if not rotations:
+            break
+    return rows[:, size:]
+
+
+@inline
+def _rotate(a: np.ndarray, b: np.ndarray, size: int) -> bool:
+    """Make the first `size` entries of a and b orthogonal, with a's the longer."""
+    first, second, overlap = dot(a[:size], a[:size]), dot(b[:size], b[:size]), dot(a[:size], b[:size])
+    if overlap * overlap <= 1e-18 * first * second and first >= second:
+        return False
+    angle = np.arctan2(2 * overlap, first - second) / 2
+    cosine, sine = np.cos(angle), np.sin(angle)
+    for j in range(len(a)):
+        a[j], b[j] = cosine * a[j] + sine * b[j], cosine * b[j] - sine * a[j]
+    return True

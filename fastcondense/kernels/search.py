@@ -243,12 +243,7 @@ def _settle(
 ) -> None:
     """Measure the m lowest bounds, then every other that could still beat them."""
     found, squared, keys, m = space.found, space.squared, space.keys, len(space.found)
-    for rank in range(m):
-        squared_distances(X, rows, points, found[rank], squared[rank])
-        lanes = load(squared[rank], 0, LANES) <= load(squared[rank - 1], 0, LANES) if rank else 0
-        while lanes:
-            lane, lanes = lowest(lanes), lanes & (lanes - 1)
-            _insert(found, squared, lane, rank, found[rank, lane], squared[rank, lane])
+    measure_found(X, rows, points, found, squared)
     space.work[1] += m * LANES
 
     limits = convert(load(squared[-1], 0, LANES) * scale * scale, np.float32)
@@ -267,6 +262,19 @@ def _settle(
             space.work[1] += 1
             if _precedes(distance, center, squared[-1, lane], found[-1, lane]):
                 _insert(found, squared, lane, m - 1, center, distance)
+
+
+@inline
+def measure_found(
+    X: np.ndarray, rows: np.ndarray, points: np.ndarray, found: np.ndarray, squared: np.ndarray
+) -> None:
+    """Measure a tile's distances to the centres in `found`, and sort both by them."""
+    for rank in range(len(found)):
+        squared_distances(X, rows, points, found[rank], squared[rank])
+        lanes = load(squared[rank], 0, LANES) <= load(squared[rank - 1], 0, LANES) if rank else 0
+        while lanes:
+            lane, lanes = lowest(lanes), lanes & (lanes - 1)
+            _insert(found, squared, lane, rank, found[rank, lane], squared[rank, lane])
 
 
 @inline

@@ -21,7 +21,7 @@ from fastcondense.kernels.simd import (
 )
 from fastcondense.kernels.tiles import IN_ORDER, add_squared_gaps
 
-TRIALS = 8  # Candidates for each centre: the customary 2 + ln k at k = 1,000.
+TRIALS = 16  # Candidates for each centre. The customary 2 + ln k gives about 1% more inertia.
 FAR = 2.0**100  # The squared distance to no centre at all.
 
 

@@ -16,6 +16,7 @@ from fastcondense.rows import paths
 from fastcondense.rows.layout import cut, sort_as_trees, tile_order
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
+_NO_TABLE = np.empty((0, 1), np.float32)
 
 
 class RowIndex:
@@ -75,6 +76,7 @@ class RowIndex:
         *args: Any,
         bounds: np.ndarray | None = None,
         active: np.ndarray | None = None,
+        searches: bool = True,
     ) -> None:
         """Call a kernel that searches, on the `active` groups if given.
 
@@ -85,9 +87,9 @@ class RowIndex:
         layout = self.layout
         if active is not None and not active.all():
             layout = layout._replace(spans=layout.spans[active[layout.spans[:, 2]]])
-        table = sketch_centers(points, self.frame)
+        table = sketch_centers(points, self.frame) if searches else _NO_TABLE
         work = fused_pass(self.X, self.frame, layout, Centers(points, table, bounds), *args)
-        if self._on_trial:
+        if self._on_trial and searches:
             first, stop, group = layout.spans.T
             pairs = LANES * ((stop - first) * np.diff(bounds)[group]).sum()
             self._drop_what_does_not_pay(pairs, *work.sum(axis=0)[:2])

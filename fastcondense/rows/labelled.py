@@ -1,6 +1,6 @@
 """Labelled rows in memory, and the passes that drivers run over them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fastcondense.inputs import reach_of
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.forces import COUNT_ONLY, Labelled, Links, Rule, Sums, force_pass
+from fastcondense.kernels.forces import COUNT_ONLY, SOFTMAX, Labelled, Links, Rule, Sums, force_pass
 from fastcondense.kernels.simd import LANES
 from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.index import RowIndex
@@ -32,6 +32,7 @@ class LabelledRows(Points):
 
     classes: np.ndarray  # Class numbers, int32.
     class_weights: np.ndarray
+    _neighbours: np.ndarray | None = field(default=None, init=False)
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
         part = super().__getitem__(which)
@@ -112,8 +113,14 @@ class LabelledRows(Points):
         """One fused pass. Classes per cell are counted in full only if `by_class`."""
         (k, d), n = prototypes.points.shape, len(self)
         acting = 0 if rule.kind == COUNT_ONLY else 1
+        if not rule.recall or self._neighbours is None:
+            neighbours, rule = np.empty((rule.neighbours, n), np.int32), rule._replace(recall=False)
+        else:
+            neighbours = self._neighbours
+        if rule.kind == SOFTMAX:
+            self._neighbours = neighbours
         links = Links(
-            np.empty(n, np.int32),
+            neighbours,
             np.empty((acting * rule.neighbours, n), np.int32),
             np.empty((acting * rule.neighbours, n), self.X.dtype),
         )
@@ -127,7 +134,7 @@ class LabelledRows(Points):
         )
         factors = self.class_weights if class_weights is None else class_weights
         labelled = Labelled(self.classes, self.weights, factors, prototypes.labels)
-        self.index(k).run(force_pass, prototypes.points, rule, labelled, links, sums)
+        self.index(k).run(force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.recall)
         return sums, links
 
 

@@ -1,0 +1,72 @@
+"""Learn a Mahalanobis metric: move a square map with the prototypes, down the same gradient."""
+
+from itertools import cycle
+
+import numpy as np
+
+from fastcondense.fitting.descent import RATE, Descent, typical_margin
+from fastcondense.fitting.start import per_class_kmeans
+from fastcondense.kernels.adam import MEMORY, MOMENTUM
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.linear import multiply
+from fastcondense.kernels.stretch import link_scatter
+from fastcondense.rows.labelled import LabelledRows, Prototypes
+
+_STEPS, _BATCH, _LLOYD_ITERATIONS = 64, 1024, 3
+_MAP_RATE, _TEMPERATURE = 0.15, 0.5
+_COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster than mixing them.
+_SHRINKAGE = 0.005  # Toward the identity, each step.
+
+
+def short_fit(
+    rows: LabelledRows, counts: np.ndarray, learn: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, Prototypes]:
+    """A map, which stays the identity unless asked to `learn`, and prototypes in its coordinates."""
+    start, head = per_class_kmeans(rows, counts, _LLOYD_ITERATIONS, rng), rows[: 2 * _BATCH]
+    margin = typical_margin(head, start)
+    stretch = _Stretch(head.X - start.points[head.index(1).assign(start.points)])
+    if not (margin and stretch.size):
+        return stretch.matrix, start
+    descent = Descent(rows, start, margin)
+    rule = descent.rule(_TEMPERATURE * margin)
+    batches = rows.batches(min(_BATCH, max(len(rows) // 4, 256)), len(start.labels), 1)
+    for t, batch in zip(range(min(_STEPS, 16 * len(batches))), cycle(batches)):
+        left = 1 - t / min(_STEPS, 16 * len(batches))
+        if not learn:
+            descent.step(batch, rule, RATE * left)
+            continue
+        batch = batch.with_points(multiply(batch.X, stretch.matrix))
+        points = frozen(descent.prototypes().points)
+        sums, links = descent.step(batch, rule, RATE * left)
+        weights = batch.weights * descent.class_weights[batch.classes]
+        scatter = link_scatter(batch.X, points, weights, links, sums.forces)
+        change = stretch.step(scatter, left, descent.warm_up())
+        descent.positions = multiply(descent.positions, change)
+    return stretch.matrix, descent.prototypes()
+
+
+class _Stretch:
+    """The map, with Adam's state. Steps multiply it, and keep the size of cells as it was."""
+
+    def __init__(self, residuals: np.ndarray) -> None:
+        columns = residuals.T.astype(np.float64, order="C")
+        self._spread = multiply(columns, columns)
+        self.size, self._identity = np.trace(self._spread), np.eye(len(columns))
+        self.matrix, self._velocity, self._energy = self._identity, 0 * self._identity, 0.0
+
+    def step(self, scatter: np.ndarray, left: float, warm_up: float) -> np.ndarray:
+        """Shrink the directions in which rows pull, and stretch those in which they push."""
+        d = len(scatter)
+        gradient = (scatter + scatter.T) / 2 - self._spread * (np.trace(scatter) / self.size)
+        gradient.flat[:: d + 1] *= _COLUMN_EMPHASIS
+        self._velocity = MOMENTUM * self._velocity + (1 - MOMENTUM) * gradient
+        self._energy = MEMORY * self._energy + (1 - MEMORY) * np.square(gradient).sum() / d
+        gram = self.matrix @ self.matrix.T
+        move = _MAP_RATE * warm_up / (np.sqrt(self._energy) or 1) * self._velocity
+        move += _SHRINKAGE * (gram * (d / np.trace(gram)) - self._identity)
+        change = self._identity - left * move / max(1, 2 * np.abs(move).max())
+        spread = change @ self._spread @ change.T
+        growth = np.trace(spread) / self.size
+        self._spread, change = spread / growth, change / np.sqrt(growth)
+        self.matrix = change @ self.matrix
+        return change
