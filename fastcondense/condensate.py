@@ -82,13 +82,15 @@ class Condensate:
     def nearest(
         self, X: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Distances, in the condensate's metric, to each row's `k` nearest prototypes; and which."""
+        """Distances, in the metric, to each row's `k` nearest prototypes, and their indices."""
         with threads.use(n_jobs):
             parts = [
                 nearest(rows, self._points, k, algorithm=algorithm, n_jobs=threads.count())
                 for rows, _ in self._mapped(X)
             ]
-        return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        return np.concatenate([part[0] for part in parts]), np.concatenate(
+            [part[1] for part in parts]
+        )
 
     def predict(
         self,
@@ -98,7 +100,7 @@ class Condensate:
         algorithm: str = "auto",
         n_jobs: int | None = None,
     ) -> np.ndarray:
-        """The most probable class: the nearest prototype's, unless class weights or a prior tilt it."""
+        """The most probable class: the nearest prototype's, unless weights or a prior tilt it."""
         factors, numbers = self._factors(class_prior), [np.empty(0, np.intp)]
         with threads.use(n_jobs):
             if np.ptp(factors):
@@ -107,7 +109,9 @@ class Condensate:
                 winners = self._winners
                 for rows, reach in self._mapped(X):
                     if len(rows):
-                        found = RowIndex(rows, reach, algorithm, len(self)).assign(self._points[winners])
+                        found = RowIndex(rows, reach, algorithm, len(self)).assign(
+                            self._points[winners]
+                        )
                         numbers.append(self._numbers[winners][found])
         return self.classes[np.concatenate(numbers)]
 
@@ -168,7 +172,8 @@ class Condensate:
         table, names = as_table(X), columns(X)
         if table.shape[1] != self.prototypes.shape[1]:
             raise ValueError(
-                f"X has {table.shape[1]} features, but the condensate has {self.prototypes.shape[1]}."
+                f"X has {table.shape[1]} features, but the condensate has "
+                f"{self.prototypes.shape[1]}."
             )
         if self.feature_names and names is not None and names != self.feature_names:
             raise ValueError(f"X has the columns {list(names)}, not {list(self.feature_names)}.")

@@ -38,8 +38,8 @@ def refuse_text(X: Any, name: str = "X") -> None:
                 raise _missing(columns(X), name, column, row, "NaN")
             if isinstance(value, str | bytes | np.datetime64) or hasattr(value, "isoformat"):
                 raise ValueError(
-                    f"{_column(columns(X), column)} of {name} holds {str(value)!r}, which is not a number. "
-                    "Encode the column as numbers, or drop it."
+                    f"{_column(columns(X), column)} of {name} holds {str(value)!r}, which is not "
+                    "a number. Encode the column as numbers, or drop it."
                 )
 
 
@@ -126,7 +126,7 @@ def _refuse_non_labels(labels: Any) -> None:
     for label in labels:
         if label is None or type(label).__name__ == "NAType" or label != label:
             raise ValueError("y holds missing labels (NaN or None). Drop or label those rows.")
-        if isinstance(label, float | np.inexact) and not label.is_integer():
+        if isinstance(label, float | np.inexact) and not float(abs(label)).is_integer():
             raise ValueError(
                 f"Unknown label type: y is continuous (it holds {label}), but class labels are "
                 "needed. Bin it into classes first."

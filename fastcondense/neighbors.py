@@ -17,8 +17,8 @@ from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.pairwise import fill_distances
 from fastcondense.kernels.tiles import tiles_of
-from fastcondense.rows.layout import tile_order
 from fastcondense.rows.index import RowIndex
+from fastcondense.rows.layout import tile_order
 from fastcondense.rows.paths import ALGORITHMS
 
 

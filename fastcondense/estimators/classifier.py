@@ -15,7 +15,7 @@ _CLASS_PRIOR = """
 
 
 class PrototypeClassifier(ClassifierMixin, CondensingEstimator):
-    __doc__ = f"""Classify by the nearest of a few prototypes, placed to do that as well as they can.
+    __doc__ = f"""Classify by the nearest of a few prototypes, placed to do that well.
 
     They leave the data to do so. To train another model, use `Condenser`.
     {SHARED_DOCS.format(parameters=_CLASS_PRIOR)}"""

@@ -133,12 +133,19 @@ class CondensingEstimator(BaseEstimator):
         parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
         settings, rng = Settings(self._classifies, **parameters), as_generator(self.random_state)
         if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
         with threads.use(self.n_jobs), unchanged_on_error(self):
             rows, labels = checked_rows(self, X, reset=True), np.asarray(y)
             labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
             table = make_table(
-                rows, reach_of(rows, columns(X)), labels, sample_weight, self.class_weight, feature_names(self)
+                rows,
+                reach_of(rows, columns(X)),
+                labels,
+                sample_weight,
+                self.class_weight,
+                feature_names(self),
             )
             self.condensate_, refined, self.budget_curves_, self.sample_indices_ = condense(
                 table, settings, rng

@@ -75,7 +75,9 @@ class KMeans(CentersEstimator):
                 best = kmeans(
                     counted, self.n_clusters, init, runs, self.max_iter, self.tol, rng, report
                 )
-            self.labels_ = best.labels if counted is everything else everything.assess(best.centers)[1]
+            self.labels_ = (
+                best.labels if counted is everything else everything.assess(best.centers)[1]
+            )
         self.cluster_centers_, self.inertia_ = best.centers / unit, best.inertia / unit / unit
         self.n_iter_ = best.n_iter
         self._warn_of_empty_clusters(best.labels)

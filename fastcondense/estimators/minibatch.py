@@ -79,7 +79,10 @@ class MiniBatchKMeans(CentersEstimator):
             problem = self._problem(X, sample_weight, None)
             points, centers = problem.counted, self._start(problem)
             size = min(self.batch_size, len(points))
-            steps, tolerance = self.max_iter * len(points) // size, self.tol and self.tol * points.mean_variance()
+            steps, tolerance = (
+                self.max_iter * len(points) // size,
+                self.tol and self.tol * points.mean_variance(),
+            )
             with progress(steps, self.verbose) as report:
                 state, self.n_steps_ = minibatch(
                     points,

@@ -59,8 +59,12 @@ def _class_curves(
     most = count_distinct(rows, np.ceil(2 * np.sqrt(np.diff(bounds))).astype(np.intp))
     inertias, cells = [], []
     for k in _LADDER[: np.searchsorted(_LADDER, most.max(), "right")]:
-        distances, nearest = rows.nearest_of_own_class(per_class_kmeans(rows, np.minimum(most, k), 20, rng))
-        inertias.append(np.bincount(rows.classes, rows.weights * np.square(distances, dtype=float)) / masses)
+        distances, nearest = rows.nearest_of_own_class(
+            per_class_kmeans(rows, np.minimum(most, k), 20, rng)
+        )
+        inertias.append(
+            np.bincount(rows.classes, rows.weights * np.square(distances, dtype=float)) / masses
+        )
         cells.append(nearest)
     curves = []
     for label, inertia in enumerate(np.transpose(inertias)):

@@ -10,7 +10,6 @@ from fastcondense.inputs import check_number
 from fastcondense.kernels.seeding import distinct_rows
 from fastcondense.rows.labelled import LabelledRows
 
-
 _FLOOR = 0.5  # Of an even split.
 
 

@@ -1,6 +1,5 @@
 """The whole job: from a table and its labels to a condensate."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from fastcondense.cells import summarise
 from fastcondense.condensate import Condensate
 from fastcondense.fitting.budget_search import SEARCHES, Curves, search_budgets
 from fastcondense.fitting.budgets import class_budgets
+from fastcondense.fitting.calibration import fit_class_factors
 from fastcondense.fitting.metric import find_metric
 from fastcondense.fitting.refinement import Refined
 from fastcondense.fitting.scoring import purity, shares
@@ -16,10 +16,8 @@ from fastcondense.fitting.settings import Settings
 from fastcondense.fitting.snapping import snap
 from fastcondense.fitting.start import given_start
 from fastcondense.fitting.training import train, train_from
-from fastcondense.rows.labelled import LabelledRows
 from fastcondense.rows.table import Table, WorkingCopy
 
-GAMMA = 1
 
 class Condensed(NamedTuple):
     condensate: Condensate
@@ -33,7 +31,8 @@ def condense(table: Table, settings: Settings, rng: np.random.Generator) -> Cond
     searching = isinstance(settings.n_prototypes, str) and settings.n_prototypes in SEARCHES
     counts = class_budgets("sqrt" if searching else settings.n_prototypes, copy.rows, table.classes)
     copy.map(find_metric(copy.rows, counts.sum(), settings, rng))
-    rows, metric, curves = copy.rows, copy.metric, {}
+    rows, metric = copy.rows, copy.metric
+    curves: Curves = {}
 
     if settings.init is not None:
         start = given_start(settings.init, table, metric)
@@ -53,14 +52,16 @@ def condense(table: Table, settings: Settings, rng: np.random.Generator) -> Cond
     own_cells = copy.in_table_order(rows.nearest_of_own_class(layout)[1])
     cells = summarise(table.X, table.weights, own_cells, copy.order[layout.labels])
     condensate = Condensate(
-        metric.lift(layout.points, cells.means) if chosen is None else table.X[chosen].astype(rows.X.dtype),
+        metric.lift(layout.points, cells.means)
+        if chosen is None
+        else table.X[chosen].astype(rows.X.dtype),
         table.classes[layout.labels],
         purity(largest, masses, settings.purity),
         shares(largest, masses),
         metric,
         cells,
         sharpness,
-        table.class_weights ** GAMMA,
+        fit_class_factors(rows, layout, sharpness),
         table.feature_names,
     )
     return Condensed(condensate, refined, curves, chosen)

@@ -10,7 +10,7 @@ from fastcondense.rows.labelled import LabelledRows, Prototypes
 
 RATE = 0.4  # The first step, in square roots of the margin.
 
-_FLOOR = 1e-4  # Adam's epsilon, relative to the force of all a prototype's rows.
+_FLOOR = 3e-3  # Adam's epsilon, relative to the force of all a prototype's rows.
 _NEIGHBOURS = 6
 _LEAST_DOUBT = 0.05
 _RARE = 0.5

@@ -36,7 +36,9 @@ def kmeans(
     tolerance, best = tol and tol * points.mean_variance(), None
     for _ in range(n_init):
         clusters = Clusters(index, points.weights, np.array([0, k]))
-        centers, n_iter = lloyd(clusters, start(clusters, init, True, rng), max_iter, tolerance, report)
+        centers, n_iter = lloyd(
+            clusters, start(clusters, init, True, rng), max_iter, tolerance, report
+        )
         inertia, labels = points.assess(centers)
         if best is None or inertia < best.inertia:
             best = Run(inertia, centers, labels, n_iter)

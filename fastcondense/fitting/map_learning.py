@@ -12,16 +12,16 @@ from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.stretch import link_scatter
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 
-_STEPS, _BATCH, _LLOYD_ITERATIONS = 64, 1024, 3
-_MAP_RATE, _TEMPERATURE = 0.15, 0.5
+_STEPS, _BATCH, _LLOYD_ITERATIONS = 80, 1024, 3
+_MAP_RATE, _TEMPERATURE = 0.25, 0.35
 _COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster than mixing them.
-_SHRINKAGE = 0.005  # Toward the identity, each step.
+_SHRINKAGE = 0.003  # Toward the identity, each step.
 
 
 def short_fit(
     rows: LabelledRows, counts: np.ndarray, learn: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, Prototypes]:
-    """A map, which stays the identity unless asked to `learn`, and prototypes in its coordinates."""
+    """A map, the identity unless asked to `learn`, and prototypes in its coordinates."""
     start, head = per_class_kmeans(rows, counts, _LLOYD_ITERATIONS, rng), rows[: 2 * _BATCH]
     margin = typical_margin(head, start)
     stretch = _Stretch(head.X - start.points[head.index(1).assign(start.points)])

@@ -13,10 +13,9 @@ from fastcondense.rows.moments import cell_moments
 from fastcondense.space import Metric
 
 _WIDEST = 64  # Wider data is reduced to so many directions before a map is learned.
-_SAMPLE, _SAMPLE_VALUES, _PCA_SAMPLE = 24_000, 2**23, 4096
+_SAMPLE_LEAST, _SAMPLE_MOST, _SAMPLE_VALUES = 4096, 24_000, 2**23
 _PROTOTYPES, _ROWS_A_PROTOTYPE = 256, 20
 _HELD_OUT = 0.15
-_WORTH = 0
 
 
 def find_metric(
@@ -34,9 +33,9 @@ def find_metric(
     if not learns and count == d:
         return scaling
 
-    size = max(min(_SAMPLE, _SAMPLE_VALUES // d), _PCA_SAMPLE, 4 * rows.n_classes)
+    size = max(min(_SAMPLE_MOST, _SAMPLE_VALUES // d), _SAMPLE_LEAST, 4 * rows.n_classes)
     sample = rows[:size].with_points(scaling.transform(rows.X[:size]))
-    reduction = _components(sample, count) if count < d else None
+    reduction = principal_components(sample.X, count) if count < d else None
     plain = scaling if reduction is None else scaling.then(reduction)
     known, unknown = sample.hold_out(_HELD_OUT * on_trial, len(sample))
     if not learns or (on_trial and not len(unknown)):
@@ -47,8 +46,8 @@ def find_metric(
     matrix, learned = _learn(known, counts, settings.n_components, rng)
     if on_trial:
         rival = short_fit(_mapped(known, reduction), counts, False, rng)[1]
-        gain = accuracy(_mapped(unknown, matrix).tally(learned))
-        if gain <= accuracy(_mapped(unknown, reduction).tally(rival)) + _WORTH:
+        score = accuracy(_mapped(unknown, matrix).tally(learned))
+        if score <= accuracy(_mapped(unknown, reduction).tally(rival)):
             return plain
     return scaling.then(matrix, "learned")
 
@@ -79,14 +78,10 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
     return second if first is None else multiply(second, first.T)
 
 
-def _components(rows: LabelledRows, count: int) -> np.ndarray:
-    return principal_components(rows.X[: max(_PCA_SAMPLE, 2 * count)], count)
-
-
 def _telling_directions(rows: LabelledRows, count: int) -> np.ndarray:
     """Those along which the class means differ, which may have little variance; then the widest."""
     means = cell_moments(rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes])[1]
     between = principal_components(means, min(rows.n_classes - 1, max(count // 2, 2), count))
-    directions = np.concatenate([between, _components(rows, count)])
+    directions = np.concatenate([between, principal_components(rows.X, count)])
     orthonormalize(directions)
     return directions[np.argsort(~directions.any(axis=1), kind="stable")[:count]]

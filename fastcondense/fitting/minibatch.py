@@ -64,7 +64,7 @@ def _reseed_starved(
     starvation: float,
     rng: np.random.Generator,
 ) -> None:
-    """Move centres that win under `starvation` of the most, unless they hold a small, far cluster."""
+    """Move centres that win under `starvation` of the most, unless they hold a far cluster."""
     starved = np.flatnonzero(masses < starvation * masses.max())
     if not (len(starved) and cost):
         return

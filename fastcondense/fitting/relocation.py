@@ -37,6 +37,6 @@ def relocate(descent: Descent, rows: LabelledRows) -> bool:
             quiet[second[first == idle]] = False  # They take over its rows.
             busy = errors.argmax()
             target = np.average(rows.X[missed[owners == busy]], 0, weights[owners == busy])
-            descent.split(busy, idle, _NUDGE * (target - descent.positions[busy]))
+            descent.split(int(busy), int(idle), _NUDGE * (target - descent.positions[busy]))
             errors[busy], errors[idle], quiet[busy] = 0, 0, False
-    return np.count_nonzero(errors) < wanted
+    return bool(np.count_nonzero(errors) < wanted)

@@ -6,7 +6,7 @@ from fastcondense.rows.labelled import LabelledRows
 from fastcondense.rows.moments import column_moments
 from fastcondense.space import Metric
 
-_SAMPLE_VALUES, _SAMPLE_LEAST, _SAMPLE_MOST = 2**18, 1536, 6144
+_SAMPLE_VALUES, _SAMPLE_LEAST, _SAMPLE_MOST = 2**18, 1536, 4096
 _EVIDENCE = 2.0  # Standard errors by which a scaling must beat the favourite.
 
 
@@ -45,13 +45,13 @@ def _candidates(rows: LabelledRows, sample: LabelledRows) -> list[Metric]:
     ranges = np.maximum(most - least, deviations)
     spreads = np.where(high > low, (high - low) / 2.56, deviations)  # A normal column's deviation.
     by_deviation = _dividing_by("standardized", median, deviations, rows)
-    by_range = _dividing_by("range", median, ranges, rows)
     others = [_dividing_by("robust", median, spreads, rows), Metric.euclidean(len(median))]
-    # Where most columns span the same range, as pixels do, those that vary little should stay so.
-    varying = np.sort(ranges[ranges > 0])
-    if len(varying) > 2 and np.isclose(varying, varying[len(varying) // 2], 0.02, 0).mean() > 0.6:
-        return [by_range, by_deviation, *others]
-    return [by_deviation, by_range, *others]
+    varying = np.sort(ranges[high > low])
+    if len(varying) < 3 or np.isclose(varying, varying[len(varying) // 2], 0.02, 0).mean() < 0.6:
+        return [by_deviation, _dividing_by("range", median, ranges, rows), *others]
+    # Most columns span one range, as pixels do. Those that seldom vary are not to be magnified.
+    ranges[high == low] = np.maximum(ranges, varying[len(varying) // 2])[high == low]
+    return [_dividing_by("range", median, ranges * (deviations > 0), rows), by_deviation, *others]
 
 
 def _dividing_by(name: str, centre: np.ndarray, widths: np.ndarray, rows: LabelledRows) -> Metric:

@@ -28,7 +28,9 @@ def seed(
     rows, weights = _sample(clusters, groups, wanted, rng)
     order, tile_bounds = tile_order(len(rows), groups[rows])
     # A row that pads a tile shares its weight with its copies.
-    weights = weights / np.bincount(groups[rows], weights)[groups[rows]] / np.bincount(order.ravel())
+    weights = (
+        weights / np.bincount(groups[rows], weights)[groups[rows]] / np.bincount(order.ravel())
+    )
 
     X, frame = clusters.index.X, clusters.index.frame
     tiles = tiles_of(X, rows[order].astype(np.uint32), frame.shift, frame.scale)

@@ -13,7 +13,7 @@ def snap(rows: LabelledRows, prototypes: Prototypes) -> np.ndarray:
     closest = np.flatnonzero(distances == least[cells])
     chosen = np.full(len(least), -1)
     chosen[cells[closest]] = closest
-    for idle in np.flatnonzero(chosen < 0):  # It stands for no row, so it takes the nearest free one.
+    for idle in np.flatnonzero(chosen < 0):  # With no row, it takes the nearest free one.
         own = np.flatnonzero(rows.classes == prototypes.labels[idle])
         order = rows[own].index(1).nearest(prototypes.points[[idle]])[0][:, 0].argsort()
         chosen[idle] = own[order[np.isin(own[order], chosen).argmin()]]

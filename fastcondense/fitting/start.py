@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from fastcondense.condensate import Condensate
-from fastcondense.inputs import as_table, float_type, reach_of
-from fastcondense.rows.table import Table
-from fastcondense.space import Metric
 from fastcondense.fitting.lloyd import lloyd
 from fastcondense.fitting.seeding import seed
+from fastcondense.inputs import as_table, float_type, reach_of
 from fastcondense.kernels.seeding import distinct_rows
 from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.table import Table
+from fastcondense.space import Metric
 
 
 def per_class_kmeans(
     rows: LabelledRows, counts: np.ndarray, max_iter: int, rng: np.random.Generator
 ) -> Prototypes:
-    """Up to so many centres in each class. The heaviest come first, and so win ties between classes."""
+    """Up to so many centres in each class. The heaviest come first, to win ties."""
     found = distinct_rows(rows.X, rows.classes, counts + 1)
     distinct = np.bincount(rows.classes[found])
     kept_whole, counts = distinct <= counts, np.minimum(distinct, counts)

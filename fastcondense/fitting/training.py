@@ -16,7 +16,7 @@ from fastcondense.rows.labelled import LabelledRows, Prototypes
 
 _FEW_ROWS = 20  # A prototype. Below this, the training score can rise while true accuracy falls.
 _REHEARSAL_SHARE, _REHEARSAL_MOST = 0.2, 10_000
-_CALIBRATION_SHARE, _CALIBRATION_MOST = 0.05, 1024
+_CALIBRATION_SHARE, _CALIBRATION_MOST = 0.04, 1024
 
 
 class Trained(NamedTuple):

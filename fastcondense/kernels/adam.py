@@ -23,7 +23,9 @@ def adam_step(
     for worker in prange(workers):
         for k in range(*share(worker, workers, len(positions))):
             energies[k] = MEMORY * energies[k] + (1 - MEMORY) * dot(forces[k], forces[k])
-            _advance(positions[k], forces[k], velocities[k], length / (np.sqrt(energies[k]) + floor))
+            _advance(
+                positions[k], forces[k], velocities[k], length / (np.sqrt(energies[k]) + floor)
+            )
 
 
 @inline

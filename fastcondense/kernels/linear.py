@@ -4,12 +4,12 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import frozen, helper, inline, kernel, light_kernel, share
-from fastcondense.kernels.simd import LANES, PANEL, fma, load_part, splat, total
+from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.kernels.sketch import project
 from fastcondense.kernels.tiles import empty_lanes, load_tile, run_of_rows, tile_count
 from fastcondense.kernels.vectors import dot
 
-_SPARE, _ROUNDS = 16, 4  # Extra directions, and rounds, that make subspace iteration converge.
+_SPARE, _ROUNDS = 16, 3  # Extra directions, and rounds, that make subspace iteration converge.
 _SWEEPS = 20
 
 
@@ -107,7 +107,11 @@ def eigenvectors(symmetric: np.ndarray) -> np.ndarray:
 @inline
 def _rotate(a: np.ndarray, b: np.ndarray, size: int) -> bool:
     """Make the first `size` entries of a and b orthogonal, with a's the longer."""
-    first, second, overlap = dot(a[:size], a[:size]), dot(b[:size], b[:size]), dot(a[:size], b[:size])
+    first, second, overlap = (
+        dot(a[:size], a[:size]),
+        dot(b[:size], b[:size]),
+        dot(a[:size], b[:size]),
+    )
     if overlap * overlap <= 1e-18 * first * second and first >= second:
         return False
     angle = np.arctan2(2 * overlap, first - second) / 2

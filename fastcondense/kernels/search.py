@@ -253,7 +253,9 @@ def _settle(
     measured = load(keys[m - 1], 0, LANES)
     for position, center in enumerate(candidates):
         bounds = load(space.scores[position], 0, LANES)
-        pending = lanes & (bounds <= limits) & (view(bounds, np.int32) & ~mask | position > measured)
+        pending = (
+            lanes & (bounds <= limits) & (view(bounds, np.int32) & ~mask | position > measured)
+        )
         while pending:
             lane, pending = lowest(pending), pending & (pending - 1)
             if space.scores[position, lane] > squared[-1, lane] * scale * scale:

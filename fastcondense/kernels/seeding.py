@@ -60,7 +60,11 @@ def _draw(
     tiles: np.ndarray, state: Seeding, group: int, step: int, trials: np.ndarray, points: np.ndarray
 ) -> None:
     """Draw rows in proportion to weight · squared distance: a span, a tile in it, then a lane."""
-    winner, span, stop = state.winners[group], state.first_spans[group], state.first_spans[group + 1]
+    winner, span, stop = (
+        state.winners[group],
+        state.first_spans[group],
+        state.first_spans[group + 1],
+    )
     potential = passed = 0.0
     for other in range(span, stop):
         potential += state.potentials[other, winner]
@@ -132,7 +136,9 @@ def distinct_rows(X: np.ndarray, groups: np.ndarray, limits: np.ndarray) -> np.n
         if not room[group]:
             continue
         slot = np.int64(_hash(X[row], group) % np.uint64(len(slots)))
-        while slots[slot] >= 0 and not (groups[slots[slot]] == group and _same(X, row, slots[slot])):
+        while slots[slot] >= 0 and not (
+            groups[slots[slot]] == group and _same(X, row, slots[slot])
+        ):
             slot = (slot + 1) % len(slots)
         if slots[slot] < 0:
             slots[slot] = found[count] = row

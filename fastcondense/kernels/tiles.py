@@ -61,7 +61,7 @@ def add_products(sums: Any, tile: np.ndarray, table: np.ndarray, ids: np.ndarray
 
 @inline
 def add_squared_gaps(sums: Any, tile: np.ndarray, table: np.ndarray, ids: np.ndarray) -> None:
-    """sums[p] += |tile's rows - table[ids[p]]|²: twice the work of products, and no cancellation."""
+    """sums[p] += |tile's rows - table[ids[p]]|²: twice the work, and no cancellation."""
     for j in range(len(tile)):
         x = load(tile[j], 0, LANES)
         for p in range(PANEL):

@@ -139,7 +139,7 @@ def narrow(
         store(gaps[t], 0, gap)
     gaps[n_tiles - 1, len(candidates) - (n_tiles - 1) * LANES :] = np.inf
 
-    reach = np.float32(0)
+    reach = 0.0
     for _ in range(m):
         t, lane, reach = _take_smallest(gaps[:n_tiles])
         for j in range(width):
@@ -155,7 +155,9 @@ def narrow(
     for t in range(n_tiles):
         lean = splat(np.float32(0), LANES)
         for j in range(width):
-            lean = fma(absolute(load(sketches[t * width + j], 0, LANES) - z_middle[j]), half[j], lean)
+            lean = fma(
+                absolute(load(sketches[t * width + j], 0, LANES) - z_middle[j]), half[j], lean
+            )
         lead = fma(lean, -2 - 8 * slack, load(gaps[t], 0, LANES) * (1 - 4 * slack))
         stays = ~(lead > limit) & first_lanes(len(candidates) - t * LANES)
         while stays:

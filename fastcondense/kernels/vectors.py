@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import inline, light_kernel, parallel_kernel, share
+from fastcondense.kernels.jit import inline, light_kernel, share
 from fastcondense.kernels.simd import (
     LANES,
     REGISTER,

@@ -30,7 +30,7 @@ class Clusters:
         return means
 
     def exact_means(self, centers: np.ndarray) -> np.ndarray:
-        """The same means summed afresh, without the rounding that rows left on their way through."""
+        """The same means summed afresh, without the rounding that passing rows left behind."""
         means = centers.copy()
         self._summed.fill(-1)
         self._sums = empty_sums(centers)

@@ -49,7 +49,9 @@ class RowIndex:
         part.X = self.X[start:stop]
         if len(self.frame.basis):
             order, bounds = tile_order(len(part.X), None)
-            part.layout = Layout(order, _spans(bounds), self.layout.tiles[start // LANES :], _NOTHING)
+            part.layout = Layout(
+                order, _spans(bounds), self.layout.tiles[start // LANES :], _NOTHING
+            )
         else:
             part._lay_out(searches, None, may_project=False)
         return part
@@ -94,14 +96,18 @@ class RowIndex:
             pairs = LANES * ((stop - first) * np.diff(bounds)[group]).sum()
             self._drop_what_does_not_pay(pairs, *work.sum(axis=0)[:2])
 
-    def _lay_out(self, searches: float, groups: np.ndarray | None, may_project: bool = True) -> None:
+    def _lay_out(
+        self, searches: float, groups: np.ndarray | None, may_project: bool = True
+    ) -> None:
         order, tile_bounds = tile_order(len(self.X), groups)
         (n, d), path, adaptive = self.X.shape, self._algorithm, self._algorithm == "auto"
         if adaptive:
             largest = LANES * np.diff(tile_bounds).max()
             path = paths.promising_path(largest, d, self._n_centers, searches)
         if path == "projection" and may_project:
-            basis, enough = paths.principal_basis(self.X, self.frame, n * self._n_centers * searches)
+            basis, enough = paths.principal_basis(
+                self.X, self.frame, n * self._n_centers * searches
+            )
             if enough or not adaptive:
                 self.frame = paths.with_basis(self.frame, basis)
         tiles = boxes = _NOTHING

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastcondense.inputs import reach_of
-from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.forces import COUNT_ONLY, SOFTMAX, Labelled, Links, Rule, Sums, force_pass
+from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.index import RowIndex
@@ -74,7 +74,9 @@ class LabelledRows(Points):
         tiles = -(-stop // LANES)
         count = min(-(-stop // size), tiles)
         batches = []
-        for start, end in pairwise(np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)):
+        for start, end in pairwise(
+            np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)
+        ):
             batches.append(self[start:end])
             batches[-1]._index = self.index(n_prototypes).part(start, end, visits)
         return batches
@@ -94,7 +96,9 @@ class LabelledRows(Points):
             return counts.max(axis=1), counts.sum(axis=1)
         # With very many classes, nearly all of that table would be zeros.
         cells = self.index(k).assign(prototypes.points)
-        keys, pairs = np.unique(cells * np.int64(self.n_classes) + self.classes, return_inverse=True)
+        keys, pairs = np.unique(
+            cells * np.int64(self.n_classes) + self.classes, return_inverse=True
+        )
         largest = np.zeros(k)
         np.maximum.at(largest, keys // self.n_classes, np.bincount(pairs, self.weights))
         return largest, np.bincount(cells, self.weights, k)
@@ -134,7 +138,9 @@ class LabelledRows(Points):
         )
         factors = self.class_weights if class_weights is None else class_weights
         labelled = Labelled(self.classes, self.weights, factors, prototypes.labels)
-        self.index(k).run(force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.recall)
+        self.index(k).run(
+            force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.recall
+        )
         return sums, links
 
 

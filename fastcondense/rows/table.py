@@ -39,7 +39,9 @@ def make_table(
     feature_names: tuple[str, ...] | None,
 ) -> Table:
     if len(y) != len(X):
-        raise ValueError(f"X has {len(X)} rows, but y has {len(y)}: inconsistent numbers of samples.")
+        raise ValueError(
+            f"X has {len(X)} rows, but y has {len(y)}: inconsistent numbers of samples."
+        )
     weights = as_weights(sample_weight, len(X))
     counted = None if weights.all() else np.flatnonzero(weights)
     which = slice(None) if counted is None else counted
@@ -88,7 +90,9 @@ class WorkingCopy:
 
     def map(self, metric: Metric) -> None:
         """Move the rows to the metric's coordinates, in place. Call it once."""
-        self.metric = replace(metric, offset=metric.offset / self._unit, scale=metric.scale * self._unit)
+        self.metric = replace(
+            metric, offset=metric.offset / self._unit, scale=metric.scale * self._unit
+        )
         if not metric.is_identity:
             n, width = len(self._points), metric.n_components
             mapped = self._points.ravel()[: n * width].reshape(n, width)

@@ -1,0 +1,3 @@
+from fastcondense.cli import main
+
+raise SystemExit(main())
