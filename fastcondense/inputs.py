@@ -1,6 +1,7 @@
 """Check what users pass, with errors that name the cause. Needs no scikit-learn."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -11,12 +12,25 @@ from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.vectors import magnitude
 
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
+MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
 _BLOCK_VALUES = 2**18
 
 
-def as_table(X: Any, name: str = "X") -> np.ndarray:
-    """A 2-D array of real numbers, copied only if it is not one already."""
-    table = np.asarray(X)
+def is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def dense(block: Any) -> np.ndarray:
+    return block.toarray() if is_sparse(block) else block
+
+
+def as_table(X: Any, name: str = "X") -> Any:
+    """A 2-D array or CSR matrix of real numbers, copied only if it is not one already."""
+    table = X.tocsr() if is_sparse(X) else np.asarray(X)
     if table.ndim != 2 or not table.shape[1]:
         raise ValueError(f"{name} must have shape (rows, features), not {table.shape}.")
     if table.dtype.kind == "c":
@@ -43,21 +57,33 @@ def refuse_text(X: Any, name: str = "X") -> None:
                 )
 
 
-def reach_of(table: np.ndarray, names: Any = None, name: str = "X") -> float:
-    """The largest absolute value. Raises on NaN and infinity, naming the column."""
-    if len(table) > MAX_ROWS:
-        raise ValueError(f"{name} has {len(table):,} rows; the limit is {MAX_ROWS:,}.")
-    if not table.size:
+def reach_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -> float:
+    """The largest absolute value. Raises on NaN and infinity, naming the column and the row."""
+    if table.shape[0] > MAX_ROWS:
+        raise ValueError(f"{name} has {table.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
+    values = table.data if is_sparse(table) else table
+    if not values.size:
         return 0.0
-    if table.dtype in (np.float32, np.float64) and table.flags.forc:
-        reach = magnitude(frozen(table.ravel("K")))
+    if values.dtype in (np.float32, np.float64) and values.flags.forc:
+        reach = magnitude(frozen(values.ravel("K")))
     else:
-        reach = max(float(table.max()), -float(table.min()))
-    if not math.isfinite(reach):
-        row = np.argmin(np.isfinite(table).all(axis=1))
-        column = np.argmin(np.isfinite(table[row]))
-        raise _missing(names, name, column, row, "NaN" if np.isnan(table[row, column]) else "inf")
-    return reach
+        reach = max(float(values.max()), -float(values.min()))
+    if math.isfinite(reach):
+        return reach
+    block = next(block for block in blocks(table) if not np.isfinite(dense(table[block])).all())
+    row, column = np.argwhere(~np.isfinite(dense(table[block])))[0]
+    value = "NaN" if np.isnan(table[block.start + row, column]) else "inf"
+    raise _missing(
+        names, name, column, block.start + row if rows is None else rows[block][row], value
+    )
+
+
+def check_center_values(count: int, features: int, name: str) -> None:
+    if count * features > MAX_CENTER_VALUES:
+        raise ValueError(
+            f"{count:,} {name} of {features:,} features are {count * features:,} values, and the "
+            f"limit is {MAX_CENTER_VALUES:,}. Ask for fewer, or reduce the features first."
+        )
 
 
 def _missing(names: Any, name: str, column: Any, row: Any, value: str) -> ValueError:
@@ -88,22 +114,22 @@ def safe_scale(reach: float) -> float:
     return 1.0 if abs(exponent) < 400 else math.ldexp(1.0, min(300 - exponent, 1000))
 
 
-def blocks(table: np.ndarray, values: int = _BLOCK_VALUES) -> Iterator[slice]:
+def blocks(table: Any, values: int = _BLOCK_VALUES) -> Iterator[slice]:
     """Runs of rows small enough to convert without a second copy of the table."""
     size = max(values // table.shape[1], 1)
-    return (slice(start, start + size) for start in range(0, len(table), size))
+    return (slice(start, start + size) for start in range(0, table.shape[0], size))
 
 
-def as_weights(sample_weight: Any, n: int) -> np.ndarray:
+def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n)
-    weights = np.array(sample_weight, np.float64)
+    weights = np.asarray(sample_weight, np.float64)
     weights = np.full(n, weights) if weights.ndim == 0 else weights
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
-    if not (np.isfinite(weights.sum()) and weights.min() >= 0):
+    if not (np.isfinite(weights.sum()) and weights.min(initial=0) >= 0):
         raise ValueError("sample_weight must be finite and not negative.")
-    if not weights.any():
+    if not (may_be_zero or weights.any()):
         raise ValueError("sample_weight is all zero: at least one weight must be above zero.")
     return weights
 
@@ -117,7 +143,7 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         numbers = {label: number for number, label in enumerate(classes)}
         return classes, np.fromiter(map(numbers.__getitem__, y), np.int32, len(y))
     classes = np.unique(y)
-    if y.dtype.kind in "fc":
+    if y.dtype.kind == "f":
         _refuse_non_labels(classes)
     return classes, classes.searchsorted(y).astype(np.int32)
 
@@ -126,7 +152,7 @@ def _refuse_non_labels(labels: Any) -> None:
     for label in labels:
         if label is None or type(label).__name__ == "NAType" or label != label:
             raise ValueError("y holds missing labels (NaN or None). Drop or label those rows.")
-        if isinstance(label, float | np.inexact) and not float(abs(label)).is_integer():
+        if isinstance(label, float | np.floating) and label % 1 != 0:
             raise ValueError(
                 f"Unknown label type: y is continuous (it holds {label}), but class labels are "
                 "needed. Bin it into classes first."

@@ -1,14 +1,17 @@
 """The public face of the search."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastcondense.inputs import (
     as_table,
+    blocks,
     check_choice,
     check_number,
     columns,
+    dense,
     float_type,
     reach_of,
     safe_scale,
@@ -20,6 +23,8 @@ from fastcondense.kernels.tiles import tiles_of
 from fastcondense.rows.index import RowIndex
 from fastcondense.rows.layout import tile_order
 from fastcondense.rows.paths import ALGORITHMS
+
+_BLOCK_VALUES = 2**24
 
 
 def nearest(
@@ -43,33 +48,53 @@ def nearest(
         Euclidean distances, ascending; ties go to the lowest index. They are float32 if both
         inputs fit that type, and otherwise float64.
     """
-    rows, points = as_table(X), as_table(centers, "centers")
+    rows, points = as_table(X), dense(as_table(centers, "centers"))
     if rows.shape[1] != points.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features, but centers has {points.shape[1]}.")
     check_number("k", k, 1, whole=True)
     if k > len(points):
         raise ValueError(f"k is {k}, but there are only {len(points)} centers.")
     check_choice("algorithm", algorithm, ALGORITHMS)
-    dtype = float_type(rows, points)
     with threads.use(n_jobs):
         reach = max(reach_of(rows, columns(X)), reach_of(points, columns(centers), "centers"))
-        if not len(rows):
-            return np.empty((0, k), dtype), np.empty((0, k), np.int32)
-        if (scale := safe_scale(reach)) != 1:
-            rows, points = rows * np.float64(scale), points * np.float64(scale)
-        index = RowIndex(frozen(rows, dtype), reach * scale, algorithm, len(points))
-        distances, indices = index.nearest(points, int(k))
-    return (distances if scale == 1 else distances / scale), indices
+        if not rows.shape[0]:
+            return np.empty((0, k), float_type(rows, points)), np.empty((0, k), np.int32)
+        points, scale = _scaled(points, safe_scale(reach)), safe_scale(reach)
+        parts = [
+            index.nearest(points, int(k)) for index in _indexes(rows, points, reach, algorithm)
+        ]
+    distances, indices = map(joined, zip(*parts, strict=True))
+    return _scaled(distances, 1 / scale), indices
 
 
-def all_distances(X: np.ndarray, centers: np.ndarray, reach: float) -> np.ndarray:
+def assign(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> np.ndarray:
+    """Each row's nearest centre. X is a table that is finite, with values up to `reach`."""
+    points = _scaled(centers, safe_scale(reach))
+    return joined([index.assign(points) for index in _indexes(X, points, reach, algorithm)])
+
+
+def all_distances(X: Any, centers: np.ndarray, reach: float) -> np.ndarray:
     """Every Euclidean distance, (rows, centres), by direct differences."""
-    dtype = float_type(X, centers)
+    dtype, scale = float_type(X, centers), safe_scale(reach)
     wide = dtype if 2.0**-30 < reach < 2.0**50 else np.dtype(np.float64)
-    if (scale := safe_scale(reach)) != 1:
-        X, centers = X * scale, centers * scale
     order = tile_order(len(centers), None)[0]
-    tiles = tiles_of(frozen(centers, wide), order, np.zeros(X.shape[1], wide), 1.0)
-    distances = np.empty((len(X), len(centers)), wide)
-    fill_distances(distances, frozen(X, wide), tiles)
-    return (distances if scale == 1 else distances / scale).astype(dtype, copy=False)
+    tiles = tiles_of(frozen(centers, wide), order, np.zeros(X.shape[1], wide), scale)
+    distances = np.empty((X.shape[0], len(centers)), wide)
+    for block in blocks(X, _BLOCK_VALUES):
+        fill_distances(distances[block], frozen(_scaled(dense(X[block]), scale), wide), tiles)
+    return _scaled(distances, 1 / scale).astype(dtype, copy=False)
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _indexes(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> Iterator[RowIndex]:
+    scale = safe_scale(reach)
+    for block in blocks(X, _BLOCK_VALUES):
+        rows = frozen(_scaled(dense(X[block]), scale), float_type(X, centers))
+        yield RowIndex(rows, reach * scale, algorithm, len(centers))
+
+
+def _scaled(values: np.ndarray, scale: float) -> np.ndarray:
+    return values if scale == 1 else values * np.float64(scale)

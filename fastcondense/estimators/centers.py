@@ -1,6 +1,7 @@
 """What `KMeans` and `MiniBatchKMeans` share."""
 
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,19 +19,18 @@ from fastcondense.estimators.validation import checked_rows
 from fastcondense.fitting.kmeans import Start
 from fastcondense.inputs import (
     as_table,
-    as_weights,
+    check_center_values,
     check_choice,
     check_number,
     columns,
-    float_type,
+    is_dask,
     reach_of,
-    safe_scale,
 )
 from fastcondense.kernels import threads
-from fastcondense.kernels.jit import frozen
-from fastcondense.neighbors import all_distances
+from fastcondense.neighbors import all_distances, assign
+from fastcondense.rows.passes import AnyPoints
 from fastcondense.rows.paths import ALGORITHMS
-from fastcondense.rows.points import Points
+from fastcondense.rows.sources import answer, open_points
 
 _SCIKIT_LEARN_ALGORITHMS = ("lloyd", "elkan")
 
@@ -38,8 +38,8 @@ _SCIKIT_LEARN_ALGORITHMS = ("lloyd", "elkan")
 class Problem(NamedTuple):
     """Checked input. Its points are the user's times `unit`, which is 1 but for extreme values."""
 
-    everything: Points
-    counted: Points  # The rows of positive weight.
+    points: AnyPoints  # The rows of positive weight.
+    rows: Any  # All of them, as the user gave them.
     unit: float
 
 
@@ -55,26 +55,24 @@ class CentersEstimator(
     n_jobs: int | None
     cluster_centers_: np.ndarray
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The index of each row's nearest centre."""
+    def predict(self, X: Any) -> Any:
+        """The index of each row's nearest centre. For Dask input the answer is lazy."""
         check_is_fitted(self)
-        with threads.use(self.n_jobs):
-            points, _, unit = self._problem(X, None, self.cluster_centers_)
-            return points.index(len(self.cluster_centers_)).assign(self.cluster_centers_ * unit)
+        task = partial(_assign, self.cluster_centers_, self._algorithm(), columns(X))
+        return answer(task, checked_rows(self, X, reset=False), self.n_jobs)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Any:
         """Each row's Euclidean distance to every centre."""
         check_is_fitted(self)
-        with threads.use(self.n_jobs):
-            rows = checked_rows(self, X, reset=False)
-            reach = max(reach_of(rows, columns(X)), reach_of(self.cluster_centers_))
-            return all_distances(rows, self.cluster_centers_, reach)
+        task = partial(_transform, self.cluster_centers_, columns(X))
+        return answer(task, checked_rows(self, X, reset=False), self.n_jobs)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia."""
         check_is_fitted(self)
         with threads.use(self.n_jobs):
-            points, _, unit = self._problem(X, sample_weight, self.cluster_centers_)
+            rng = np.random.default_rng(0)
+            points, _, unit = self._problem(X, sample_weight, self.cluster_centers_, rng)
             return -points.assess(self.cluster_centers_ * unit)[0] / unit / unit
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -90,34 +88,44 @@ class CentersEstimator(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
         return tags
 
-    def _problem(self, X: Any, sample_weight: Any, fitted: np.ndarray | None) -> Problem:
+    def _algorithm(self) -> str:
         check_choice("algorithm", self.algorithm, ALGORITHMS + _SCIKIT_LEARN_ALGORITHMS)
-        algorithm = self.algorithm if self.algorithm in ALGORITHMS else "auto"
-        rows = checked_rows(self, X, reset=fitted is None)
-        reach, dtype = reach_of(rows, columns(X)), float_type(rows)
-        if fitted is not None:
-            reach, dtype = max(reach, reach_of(fitted)), float_type(rows, fitted)
-        elif not (isinstance(self.init, str) or callable(self.init)):
-            reach = max(reach, reach_of(self._checked_start(self.init), name="init"))
-        if (unit := safe_scale(reach)) != 1:
-            rows = rows * np.float64(unit)
-        weights = as_weights(sample_weight, len(rows))
-        points = Points(frozen(rows, dtype), weights, reach * unit, algorithm)
-        return Problem(points, points if weights.all() else points[np.flatnonzero(weights)], unit)
+        return self.algorithm if self.algorithm in ALGORITHMS else "auto"
+
+    def _problem(
+        self, X: Any, sample_weight: Any, fitted: np.ndarray | None, rng: np.random.Generator
+    ) -> Problem:
+        rows, centers = checked_rows(self, X, reset=fitted is None), fitted
+        check_number("n_clusters", self.n_clusters, 1, whole=True)
+        check_center_values(self.n_clusters, rows.shape[1], "centres")
+        if fitted is None and not (isinstance(self.init, str) or callable(self.init)):
+            centers = self._checked_start(self.init)
+        reach = 0.0 if centers is None else reach_of(centers, name="init")
+        points, unit = open_points(
+            rows, sample_weight, columns(X), self.n_clusters, reach, self._algorithm(), rng
+        )
+        return Problem(points, rows, unit)
+
+    def _label(self, problem: Problem, labels: np.ndarray | None) -> None:
+        """Set `labels_`, to those found on the way if they cover all rows."""
+        if labels is None or len(labels) != problem.rows.shape[0]:
+            task = partial(_assign, self.cluster_centers_, self._algorithm(), None)
+            labels = answer(task, problem.rows, threads.count())
+        self.labels_: Any = labels
 
     def _starts(self, problem: Problem, runs_at_random: int) -> tuple[Start, int]:
         """Check the parameters. Return `init` in the problem's units, and how many runs to make."""
-        check_number("n_clusters", self.n_clusters, 1, whole=True)
         check_number("max_iter", self.max_iter, 1, whole=True)
         check_number("tol", self.tol, 0)
         if self.n_init != "auto":
             check_number("n_init", self.n_init, 1, whole=True)
-        if len(problem.everything) < self.n_clusters:
-            raise ValueError(
-                f"X has n_samples={len(problem.everything)}, under n_clusters={self.n_clusters}."
-            )
+        if (
+            n := len(problem.points) if is_dask(problem.rows) else problem.rows.shape[0]
+        ) < self.n_clusters:
+            raise ValueError(f"X has n_samples={n}, under n_clusters={self.n_clusters}.")
         init, runs = self.init, runs_at_random if isinstance(self.n_init, str) else self.n_init
         if isinstance(init, str):
             check_choice("init", init, ("k-means++", "random"))
@@ -127,7 +135,7 @@ class CentersEstimator(
 
         def checked_init(X: np.ndarray, k: int, random_state: Any) -> np.ndarray:
             centers = self._checked_start(init(X, k, random_state=random_state))
-            if reach_of(centers, name="init") > 2**16 * problem.everything.reach > 0:
+            if reach_of(centers, name="init") > 2**16 * problem.points.sample.reach > 0:
                 raise ValueError("init returned centres that lie far outside the data.")
             return centers.astype(X.dtype)
 
@@ -141,11 +149,24 @@ class CentersEstimator(
             )
         return np.ascontiguousarray(centers)
 
-    def _warn_of_empty_clusters(self, labels: np.ndarray) -> None:
-        if (found := np.count_nonzero(np.bincount(labels))) < self.n_clusters:
+    def _warn_of_empty_clusters(self, labels: Any) -> None:
+        if (
+            not is_dask(labels)
+            and (found := np.count_nonzero(np.bincount(labels))) < self.n_clusters
+        ):
             warnings.warn(
                 f"Only {found} distinct clusters hold rows, of n_clusters={self.n_clusters}. "
                 "X may have too few distinct rows.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+
+def _assign(centers: np.ndarray, algorithm: str, names: Any, X: Any) -> np.ndarray:
+    table = as_table(X)
+    return assign(table, centers, max(reach_of(table, names), reach_of(centers)), algorithm)
+
+
+def _transform(centers: np.ndarray, names: Any, X: Any) -> np.ndarray:
+    table = as_table(X)
+    return all_distances(table, centers, max(reach_of(table, names), reach_of(centers)))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastcondense.estimators.condensing import SHARED_DOCS, CondensingEstimator
-from fastcondense.inputs import encode_labels
+from fastcondense.inputs import is_dask
 
 
 class Condenser(CondensingEstimator):
@@ -23,6 +23,7 @@ class Condenser(CondensingEstimator):
 
 
 def _like_table(X: Any, points: np.ndarray) -> Any:
+    X = getattr(X, "_meta", X)  # Dask's empty example of a partition.
     if hasattr(X, "iloc"):
         return type(X)(points, columns=X.columns)
     if hasattr(X, "to_series"):  # Polars
@@ -31,11 +32,16 @@ def _like_table(X: Any, points: np.ndarray) -> Any:
 
 
 def _like_labels(y: Any, labels: np.ndarray) -> Any:
-    """A series gives up rows of its own, which keeps its name, type and categories."""
-    if not hasattr(y, "to_numpy"):
-        return labels.copy()
-    classes, numbers = encode_labels(np.asarray(y).ravel())
-    examples = np.empty(len(classes), np.intp)
-    examples[numbers] = np.arange(len(numbers))
-    rows = examples[classes.searchsorted(labels)]
-    return y.iloc[rows].reset_index(drop=True) if hasattr(y, "iloc") else y[rows]
+    """A series or a frame of one column keeps its name, type and categories."""
+    if is_dask(y):
+        unknown_categories = hasattr(y, "cat") and not y.cat.known
+        y = y._meta.cat.set_categories(np.unique(labels)) if unknown_categories else y._meta
+    if hasattr(y, "columns"):
+        return _like_labels(y[y.columns[0]], labels).to_frame()
+    if hasattr(y, "iloc"):
+        return type(y)(labels, name=y.name, dtype=y.dtype, copy=True)
+    if hasattr(y, "to_frame"):  # Polars
+        return type(y)(y.name, labels.tolist(), dtype=y.dtype)
+    if hasattr(y, "categories"):
+        return type(y)(labels, dtype=y.dtype)
+    return labels.copy()

@@ -3,16 +3,15 @@
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, column_or_1d
+from sklearn.utils import Tags
 
-from fastcondense.estimators.validation import checked_rows, feature_names, unchanged_on_error
+from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
 from fastcondense.fitting.condense import condense
 from fastcondense.fitting.settings import Settings
-from fastcondense.inputs import as_generator, columns, reach_of
+from fastcondense.inputs import as_generator, columns
 from fastcondense.kernels import threads
-from fastcondense.rows.table import make_table
+from fastcondense.rows.sources import Source
 
 SHARED_DOCS = """
     Parameters
@@ -132,29 +131,18 @@ class CondensingEstimator(BaseEstimator):
         """Condense the rows. Those of weight 0 are as good as absent."""
         parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
         settings, rng = Settings(self._classifies, **parameters), as_generator(self.random_state)
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
         with threads.use(self.n_jobs), unchanged_on_error(self):
-            rows, labels = checked_rows(self, X, reset=True), np.asarray(y)
-            labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
-            table = make_table(
-                rows,
-                reach_of(rows, columns(X)),
-                labels,
-                sample_weight,
-                self.class_weight,
-                feature_names(self),
-            )
+            rows = checked_rows(self, X, reset=True)
+            labels = checked_labels(self, y, rows)
+            source = Source(rows, labels, sample_weight, self.class_weight, columns(X))
             self.condensate_, refined, self.budget_curves_, self.sample_indices_ = condense(
-                table, settings, rng
+                source, settings, rng
             )
-        self.classes_, self.history_ = table.classes, refined.history
+        self.classes_, self.history_ = source.census.classes, refined.history
         self.n_iter_, self.best_iter_ = len(refined.history["score"]), refined.best_round
         return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.sparse = True
         return tags

@@ -69,16 +69,14 @@ class KMeans(CentersEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rng = as_generator(self.random_state)
         with threads.use(self.n_jobs), unchanged_on_error(self):
-            everything, counted, unit = problem = self._problem(X, sample_weight, None)
+            points, _, unit = problem = self._problem(X, sample_weight, None, rng)
             init, runs = self._starts(problem, runs_at_random=10)
             with progress(runs * self.max_iter, self.verbose) as report:
                 best = kmeans(
-                    counted, self.n_clusters, init, runs, self.max_iter, self.tol, rng, report
+                    points, self.n_clusters, init, runs, self.max_iter, self.tol, rng, report
                 )
-            self.labels_ = (
-                best.labels if counted is everything else everything.assess(best.centers)[1]
-            )
-        self.cluster_centers_, self.inertia_ = best.centers / unit, best.inertia / unit / unit
-        self.n_iter_ = best.n_iter
-        self._warn_of_empty_clusters(best.labels)
+            self.cluster_centers_, self.inertia_ = best.centers / unit, best.inertia / unit / unit
+            self.n_iter_ = best.n_iter
+            self._label(problem, best.labels)
+        self._warn_of_empty_clusters(self.labels_ if best.labels is None else best.labels)
         return self

@@ -11,6 +11,7 @@ from fastcondense.fitting.minibatch import RunningMeans, best_start, minibatch, 
 from fastcondense.inputs import as_generator, check_number
 from fastcondense.kernels import threads
 from fastcondense.progress import progress
+from fastcondense.rows.points import Points
 
 
 class MiniBatchKMeans(CentersEstimator):
@@ -76,13 +77,12 @@ class MiniBatchKMeans(CentersEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         with threads.use(self.n_jobs), unchanged_on_error(self):
-            problem = self._problem(X, sample_weight, None)
-            points, centers = problem.counted, self._start(problem)
+            self._rng = as_generator(self.random_state)
+            problem = self._problem(X, sample_weight, None, self._rng)
+            points, centers = problem.points, self._start(problem)
             size = min(self.batch_size, len(points))
-            steps, tolerance = (
-                self.max_iter * len(points) // size,
-                self.tol and self.tol * points.mean_variance(),
-            )
+            steps = self.max_iter * len(points) // size
+            tolerance = self.tol and self.tol * points.moments()[2].mean()
             with progress(steps, self.verbose) as report:
                 state, self.n_steps_ = minibatch(
                     points,
@@ -105,13 +105,16 @@ class MiniBatchKMeans(CentersEstimator):
         """One step on these rows. A batch that is refused leaves the model as it was."""
         with threads.use(self.n_jobs), unchanged_on_error(self):
             fitted = getattr(self, "cluster_centers_", None)
-            problem = self._problem(X, sample_weight, fitted)
+            self._rng = as_generator(self.random_state) if fitted is None else self._rng
+            problem = self._problem(X, sample_weight, fitted, self._rng)
+            if not isinstance(batch := problem.points, Points):
+                raise ValueError("A batch must fit in memory. Pass smaller ones, or use fit.")
             if fitted is None:
                 state, self.n_steps_ = RunningMeans.at(self._start(problem)), 0
             else:
-                centers = fitted.astype(problem.counted.X.dtype) * problem.unit
+                centers = fitted.astype(batch.X.dtype) * problem.unit
                 state = replace(self._state, centers=centers)
-            self._keep(step(state, problem.counted, self.reassignment_ratio, self._rng), problem)
+            self._keep(step(state, batch, self.reassignment_ratio, self._rng), problem)
             self.n_steps_ += 1
         return self
 
@@ -121,13 +124,18 @@ class MiniBatchKMeans(CentersEstimator):
         check_number("max_no_improvement", self.max_no_improvement, 0, whole=True, optional=True)
         check_number("init_size", self.init_size, 1, whole=True, optional=True)
         check_number("reassignment_ratio", self.reassignment_ratio, 0, 1)
-        self._rng = as_generator(self.random_state)
-        return best_start(problem.counted, self.n_clusters, init, runs, self.init_size, self._rng)
+        return best_start(
+            problem.points.sample, self.n_clusters, init, runs, self.init_size, self._rng
+        )
 
     def _keep(self, state: RunningMeans, problem: Problem) -> None:
-        everything, _, unit = problem
+        points, _, unit = problem
         self._state: RunningMeans = state
-        self.cluster_centers_, inertia = state.centers / unit, state.cost * everything.weights.sum()
+        self.cluster_centers_, inertia = (
+            state.centers / unit,
+            state.cost * points.sample.weights.sum(),
+        )
         if self.compute_labels:
-            inertia, self.labels_ = everything.assess(state.centers)
+            inertia, labels = points.assess(state.centers)
+            self._label(problem, labels)
         self.inertia_ = inertia / unit / unit

@@ -5,26 +5,45 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import column_or_1d, validate_data
 
-from fastcondense.inputs import as_table, refuse_text
+from fastcondense.inputs import as_table, is_dask, refuse_text
 
 
-def checked_rows(estimator: Any, X: Any, reset: bool) -> np.ndarray:
-    """A table of numbers of any type and layout, not yet known to be finite."""
+def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
+    """An array of numbers of any type, a CSR matrix or a Dask collection; not yet known finite."""
+    if is_dask(X):
+        if X.ndim != 2:
+            raise ValueError(f"X must have shape (rows, features), not {X.shape}.")
+        validate_data(
+            estimator, X._meta if hasattr(X, "columns") else X, reset=reset, skip_check_array=True
+        )
+        return X
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     try:
-        return as_table(validate_data(estimator, X, reset=reset, ensure_all_finite=False))
+        return as_table(
+            validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        )
     except (TypeError, ValueError):
         if hasattr(X, "shape") or len({np.size(row) for row in X or ()}) == 1:
             refuse_text(X)
         raise
 
 
-def feature_names(estimator: Any) -> tuple[str, ...] | None:
-    names = getattr(estimator, "feature_names_in_", None)
-    return None if names is None else tuple(names)
+def checked_labels(estimator: Any, y: Any, X: Any) -> Any:
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if is_dask(X):
+        return y
+    labels = np.asarray(y)
+    labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+    if len(labels) != X.shape[0]:
+        raise ValueError(
+            f"X has {X.shape[0]} rows, but y has {len(labels)}: inconsistent numbers of samples."
+        )
+    return labels
 
 
 @contextlib.contextmanager

@@ -10,8 +10,7 @@ from fastcondense.fitting.start import per_class_kmeans
 from fastcondense.fitting.training import rehearse
 from fastcondense.rows.labelled import LabelledRows
 from fastcondense.rows.layout import bounds_of, by_group
-
-SEARCHES = ("elbow", "silhouette", "auto")
+from fastcondense.rows.passes import Rows
 
 _LADDER = np.array([*range(1, 13), 14, 16, 20, 24, 32, 40, 48, 64])
 _CLASS_SAMPLE, _SILHOUETTE_SAMPLE, _SAMPLE = 4096, 512, 100_000
@@ -22,16 +21,16 @@ Curves = dict[Any, dict[str, np.ndarray]]
 
 
 def search_budgets(
-    rows: LabelledRows, classes: np.ndarray, settings: Settings, rng: np.random.Generator
+    rows: Rows, classes: np.ndarray, settings: Settings, rng: np.random.Generator
 ) -> tuple[np.ndarray, Curves]:
     """Prototypes for each class, and the curves they were read from: by class, or under None."""
     if settings.n_prototypes == "auto":
-        curve = _accuracy_curve(rows[: max(_SAMPLE, 8 * rows.n_classes)], settings, rng)
+        curve = _accuracy_curve(rows.sample[: max(_SAMPLE, 8 * rows.n_classes)], settings, rng)
         enough = curve["accuracy"] >= curve["accuracy"].max() - settings.budget_tolerance
         return split_total(curve["n_prototypes"][enough.argmax()], rows), {None: curve}
-    curves = _class_curves(rows, settings.n_prototypes == "silhouette", rng)
+    curves = _class_curves(rows.sample, settings.n_prototypes == "silhouette", rng)
     counts = np.array([_best_count(curve) for curve in curves])
-    return count_distinct(rows, counts), dict(zip(classes.tolist(), curves, strict=True))
+    return count_distinct(rows.sample, counts), dict(zip(classes.tolist(), curves, strict=True))
 
 
 def _accuracy_curve(

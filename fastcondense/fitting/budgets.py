@@ -9,31 +9,45 @@ import numpy as np
 from fastcondense.inputs import check_number
 from fastcondense.kernels.seeding import distinct_rows
 from fastcondense.rows.labelled import LabelledRows
+from fastcondense.rows.passes import Rows
+
+SEARCHES = ("elbow", "silhouette", "auto")
 
 _FLOOR = 0.5  # Of an even split.
 
 
-def class_budgets(budget: Any, rows: LabelledRows, classes: np.ndarray) -> np.ndarray:
-    """Prototypes for each class: at least one, and no more than it has distinct rows."""
-    by_root = np.maximum(np.sqrt(rows.class_sizes() / 2).astype(np.intp), 1)
-    if isinstance(budget, str) and budget == "sqrt":
-        return count_distinct(rows, by_root)
+def wanted_counts(budget: Any, sizes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Prototypes for classes of these sizes: at least one each, and no more than their rows."""
+    by_root = np.maximum(np.sqrt(sizes / 2).astype(np.intp), 1)
+    if isinstance(budget, str) and budget in ("sqrt", *SEARCHES):
+        return by_root
     if isinstance(budget, Mapping):
-        return count_distinct(rows, _from_dict(budget, classes, by_root))
-    return split_total(_total(budget, len(rows), len(classes)), rows)
+        return np.minimum(_from_dict(budget, classes, by_root), sizes)
+    return apportion(_total(budget, sizes.sum(), len(classes)), _shares(sizes), sizes)
 
 
-def split_total(total: int, rows: LabelledRows) -> np.ndarray:
-    """By the square root of class size, with a floor so that rare classes stay in sight."""
+def class_budgets(budget: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:
+    """The same, but no more than a class has distinct rows. The rest of a total goes to others."""
+    if isinstance(budget, Real):
+        return split_total(_total(budget, len(rows), len(classes)), rows)
+    return count_distinct(rows.sample, wanted_counts(budget, rows.class_sizes(), classes))
+
+
+def split_total(total: int, rows: Rows) -> np.ndarray:
     caps = rows.class_sizes()
-    shares = np.sqrt(caps)
-    shares = np.maximum(shares, _FLOOR * shares.sum() / (len(shares) - _FLOOR))
+    shares = _shares(caps)
     while True:
         counts = apportion(total, shares, caps)
-        distinct = count_distinct(rows, counts)
+        distinct = count_distinct(rows.sample, counts)
         if (distinct == counts).all():
             return counts
         caps = np.where(distinct < counts, distinct, caps)
+
+
+def _shares(sizes: np.ndarray) -> np.ndarray:
+    """The square root of class size, with a floor so that rare classes stay in sight."""
+    roots = np.sqrt(sizes)
+    return np.maximum(roots, _FLOOR * roots.sum() / (len(roots) - _FLOOR))
 
 
 def count_distinct(rows: LabelledRows, limits: np.ndarray) -> np.ndarray:
@@ -47,11 +61,19 @@ def apportion(total: int, shares: np.ndarray, caps: np.ndarray) -> np.ndarray:
 
     This is Sainte-Laguë's method: a class's next seat has priority share / (seats + 1/2).
     """
-    room = np.minimum(caps, total - len(caps) + 1) - 1
-    owners = np.arange(len(caps)).repeat(room)
-    seats = np.arange(len(owners)) - (room.cumsum() - room)[owners] + 1
-    winners = np.argsort((seats + 0.5) / shares[owners], kind="stable")[: total - len(caps)]
-    return 1 + np.bincount(owners[winners], minlength=len(caps))
+    low, high = 0.0, (caps / shares).max()
+
+    def seats(level: float) -> np.ndarray:
+        return np.minimum(np.maximum((level * shares + 0.5).astype(np.intp), 1), caps)
+
+    while (seats(high) - seats(low)).max() > 1:
+        middle = (low + high) / 2
+        low, high = (middle, high) if seats(middle).sum() <= total else (low, middle)
+    counts = seats(low)
+    priorities = np.where(counts < seats(high), shares / (counts + 0.5), 0)
+    winners = np.argsort(-priorities, kind="stable")[: total - counts.sum()]
+    counts[winners] += priorities[winners] > 0
+    return counts
 
 
 def _total(budget: Any, n_rows: int, n_classes: int) -> int:

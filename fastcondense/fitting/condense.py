@@ -1,13 +1,13 @@
-"""The whole job: from a table and its labels to a condensate."""
+"""The whole job: from labelled rows to a condensate."""
 
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
-from fastcondense.cells import summarise
 from fastcondense.condensate import Condensate
-from fastcondense.fitting.budget_search import SEARCHES, Curves, search_budgets
-from fastcondense.fitting.budgets import class_budgets
+from fastcondense.fitting.budget_search import Curves, search_budgets
+from fastcondense.fitting.budgets import SEARCHES, class_budgets, wanted_counts
 from fastcondense.fitting.calibration import fit_class_factors
 from fastcondense.fitting.metric import find_metric
 from fastcondense.fitting.refinement import Refined
@@ -15,8 +15,10 @@ from fastcondense.fitting.scoring import purity, shares
 from fastcondense.fitting.settings import Settings
 from fastcondense.fitting.snapping import snap
 from fastcondense.fitting.start import given_start
+from fastcondense.fitting.summary import summarise_source
 from fastcondense.fitting.training import train, train_from
-from fastcondense.rows.table import Table, WorkingCopy
+from fastcondense.inputs import check_center_values
+from fastcondense.rows.sources import Source
 
 
 class Condensed(NamedTuple):
@@ -26,42 +28,53 @@ class Condensed(NamedTuple):
     sample_indices: np.ndarray | None
 
 
-def condense(table: Table, settings: Settings, rng: np.random.Generator) -> Condensed:
-    copy = WorkingCopy(table, settings.algorithm, rng)
-    searching = isinstance(settings.n_prototypes, str) and settings.n_prototypes in SEARCHES
-    counts = class_budgets("sqrt" if searching else settings.n_prototypes, copy.rows, table.classes)
-    copy.map(find_metric(copy.rows, counts.sum(), settings, rng))
-    rows, metric = copy.rows, copy.metric
-    curves: Curves = {}
+def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Condensed:
+    budget, (n, d) = settings.n_prototypes, source.shape
+    if isinstance(budget, Integral):
+        check_center_values(min(int(budget), n), d, "prototypes")
+    classes = source.census.classes
+    wanted = wanted_counts(budget, source.census.sizes, classes)
+    check_center_values(wanted.sum(), d, "prototypes")
+    source.load(wanted, settings.algorithm, rng)
+    source.copy.map(find_metric(source.copy.rows, wanted.sum(), settings, rng))
+    rows, metric, table = source.rows, source.copy.metric, source.table
 
+    curves: Curves = {}
     if settings.init is not None:
         start = given_start(settings.init, table, metric)
-        rows.reach = max(rows.reach, float(np.abs(start.points).max()))
-        refined, sharpness = train_from(start, rows, settings)
+        source.copy.rows.reach = max(rows.sample.reach, float(np.abs(start.points).max()))
+        refined, sharpness = train_from(start, source.rows, settings)
         layout = refined.prototypes
     else:
-        if searching:
-            counts, curves = search_budgets(rows, table.classes, settings, rng)
+        if budget in SEARCHES:
+            counts, curves = search_budgets(rows, classes, settings, rng)
+        else:
+            counts = class_budgets(budget, rows, classes)
         refined, sharpness = train(rows, counts, settings, rng)
         layout = refined.prototypes.take(np.argsort(refined.prototypes.labels, kind="stable"))
 
-    chosen = snap(rows, layout) if settings.snap else None
+    chosen = snap(rows.sample, layout) if settings.snap else None
     if chosen is not None:
-        layout, chosen = layout._replace(points=rows.X[chosen]), copy.order[chosen]
-    largest, masses = rows.largest_classes(layout)
-    own_cells = copy.in_table_order(rows.nearest_of_own_class(layout)[1])
-    cells = summarise(table.X, table.weights, own_cells, copy.order[layout.labels])
+        layout, chosen = layout._replace(points=rows.sample.X[chosen]), source.copy.order[chosen]
+    cells = summarise_source(source, layout)
+    if chosen is None:
+        prototypes = metric.lift(layout.points, cells.means)
+    else:
+        prototypes = table.X[chosen].astype(layout.points.dtype)
+        chosen = chosen if source.row_numbers is None else source.row_numbers[chosen]
+    class_counts = source.rows.class_counts(layout)
+    largest, masses = class_counts.max(axis=1).toarray().ravel(), class_counts.sum(axis=1)
     condensate = Condensate(
-        metric.lift(layout.points, cells.means)
-        if chosen is None
-        else table.X[chosen].astype(rows.X.dtype),
-        table.classes[layout.labels],
+        prototypes,
+        classes[layout.labels],
         purity(largest, masses, settings.purity),
         shares(largest, masses),
         metric,
         cells,
         sharpness,
-        fit_class_factors(rows, layout, sharpness),
-        table.feature_names,
+        fit_class_factors(rows.sample, layout, sharpness),
+        source.names
+        if source.names and all(isinstance(name, str) for name in source.names)
+        else None,
     )
     return Condensed(condensate, refined, curves, chosen)

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
-from fastcondense.kernels.forces import SOFTMAX, Links, Rule, Sums
+from fastcondense.kernels.forces import SOFTMAX, Rule, Sums
 from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.passes import Rows
 
 RATE = 0.4  # The first step, in square roots of the margin.
 
@@ -19,7 +20,7 @@ _RARE = 0.5
 class Descent:
     """Prototypes on the move, with Adam's state."""
 
-    def __init__(self, rows: LabelledRows, start: Prototypes, margin: float) -> None:
+    def __init__(self, rows: Rows, start: Prototypes, margin: float) -> None:
         self.positions, self.labels = start.points.astype(np.float64), start.labels.copy()
         self.velocities, self.energies = np.zeros(start.points.shape), np.zeros(len(self.labels))
         self.margin, self.steps = margin, 0
@@ -39,15 +40,18 @@ class Descent:
         neighbours, doubt = min(_NEIGHBOURS, len(self.labels)), max(_LEAST_DOUBT, 2 * errors)
         return Rule(SOFTMAX, neighbours, float(temperature), float(fidelity), float(doubt))
 
-    def step(self, batch: LabelledRows, rule: Rule, rate: float) -> tuple[Sums, Links]:
+    def step(self, batch: Rows, rule: Rule, rate: float) -> Sums:
         layout = Prototypes(self.positions, self.labels)
-        sums, links = batch.forces(layout, rule, class_weights=self.class_weights)
+        sums = batch.forces(layout, rule, False, self.class_weights)
+        self.follow(sums.forces, len(batch), rate)
+        return sums
+
+    def follow(self, forces: np.ndarray, batch_size: int, rate: float) -> None:
         self.steps += 1
         unit = math.sqrt(self.margin)
-        floor = _FLOOR * unit * self._load_a_row * len(batch)
+        floor = _FLOOR * unit * self._load_a_row * batch_size
         length = rate * unit * self.warm_up()
-        adam_step(self.positions, sums.forces, self.velocities, self.energies, length, floor)
-        return sums, links
+        adam_step(self.positions, forces, self.velocities, self.energies, length, floor)
 
     def split(self, parent: int, twin: int, offset: np.ndarray) -> None:
         """Make `twin` a copy of `parent`, a little way off."""

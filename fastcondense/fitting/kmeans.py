@@ -8,7 +8,7 @@ import numpy as np
 from fastcondense.fitting.lloyd import lloyd
 from fastcondense.fitting.seeding import seed
 from fastcondense.rows.clusters import Clusters
-from fastcondense.rows.points import Points
+from fastcondense.rows.passes import AnyPoints
 
 _TYPICAL_ITERATIONS = 30
 
@@ -18,12 +18,12 @@ Start = str | np.ndarray | Callable[..., Any]
 class Run(NamedTuple):
     inertia: float
     centers: np.ndarray
-    labels: np.ndarray
+    labels: Any  # None for rows in a store.
     n_iter: int
 
 
 def kmeans(
-    points: Points,
+    points: AnyPoints,
     k: int,
     init: Start,
     n_init: int,
@@ -32,13 +32,11 @@ def kmeans(
     rng: np.random.Generator,
     report: Callable[..., None],
 ) -> Run:
-    index = points.index(k, n_init * min(max_iter, _TYPICAL_ITERATIONS))
-    tolerance, best = tol and tol * points.mean_variance(), None
+    tolerance, best = tol and tol * points.moments()[2].mean(), None
     for _ in range(n_init):
-        clusters = Clusters(index, points.weights, np.array([0, k]))
-        centers, n_iter = lloyd(
-            clusters, start(clusters, init, True, rng), max_iter, tolerance, report
-        )
+        clusters = points.clusters(np.array([k]), n_init * min(max_iter, _TYPICAL_ITERATIONS))
+        centers = start(clusters.sample, init, True, rng)
+        centers, n_iter = lloyd(clusters, centers, max_iter, tolerance, report)
         inertia, labels = points.assess(centers)
         if best is None or inertia < best.inertia:
             best = Run(inertia, centers, labels, n_iter)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fastcondense.progress import silent
-from fastcondense.rows.clusters import Clusters
+from fastcondense.rows.passes import AnyClusters
 
 
 def lloyd(
-    clusters: Clusters,
+    clusters: AnyClusters,
     centers: np.ndarray,
     max_iter: int,
     tolerance: float = 0.0,

@@ -36,10 +36,11 @@ def short_fit(
             descent.step(batch, rule, RATE * left)
             continue
         batch = batch.with_points(multiply(batch.X, stretch.matrix))
-        points = frozen(descent.prototypes().points)
-        sums, links = descent.step(batch, rule, RATE * left)
+        layout = descent.prototypes()
+        sums, links = batch.linked_forces(layout, rule, False, descent.class_weights)
+        descent.follow(sums.forces, len(batch), RATE * left)
         weights = batch.weights * descent.class_weights[batch.classes]
-        scatter = link_scatter(batch.X, points, weights, links, sums.forces)
+        scatter = link_scatter(batch.X, frozen(layout.points), weights, links, sums.forces)
         change = stretch.step(scatter, left, descent.warm_up())
         descent.positions = multiply(descent.positions, change)
     return stretch.matrix, descent.prototypes()

@@ -9,8 +9,9 @@ import numpy as np
 from fastcondense.fitting.kmeans import Start, start
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.means import move_rows
-from fastcondense.rows.clusters import Clusters, empty_sums
+from fastcondense.rows.clusters import empty_sums
 from fastcondense.rows.index import RowIndex
+from fastcondense.rows.passes import AnyPoints
 from fastcondense.rows.points import Points, inertia_of
 
 _ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
@@ -34,9 +35,9 @@ def best_start(
     """The start with the least inertia, from `size` random rows or from all."""
     if size is not None and max(size, 3 * k) < len(points):
         points = points[rng.choice(len(points), max(size, 3 * k), replace=False)]
-    clusters = Clusters(points.index(k, tries + 1), points.weights, np.array([0, k]))
+    clusters = points.clusters(np.array([k]), tries + 1)
     starts = [start(clusters, init, False, rng) for _ in range(tries)]
-    return starts[0] if tries == 1 else min(starts, key=lambda centers: points.assess(centers)[0])
+    return starts[0] if tries == 1 else min(starts, key=points.inertia)
 
 
 def step(
@@ -77,7 +78,7 @@ def _reseed_starved(
 
 
 def minibatch(
-    points: Points,
+    points: AnyPoints,
     centers: np.ndarray,
     size: int,
     steps: int,
@@ -90,7 +91,10 @@ def minibatch(
     """Step until the centres stay put or the smoothed cost stops falling. Count the steps."""
     state, smoothed, lowest, stale = RunningMeans.at(centers), 0.0, np.inf, 0
     for count in range(1, steps + 1):
-        batch = points if size == len(points) else points[rng.integers(len(points), size=size)]
+        if isinstance(points, Points):
+            batch = points if size == len(points) else points[rng.integers(len(points), size=size)]
+        elif not len(batch := points[np.sort(rng.integers(points.store.shape[0], size=size))]):
+            continue
         before, state = state.centers, step(state, batch, starvation, rng)
         report(cost=state.cost)
         if count == 1:  # That was the cost of the start.

@@ -1,5 +1,6 @@
 """The pair rule of Zengin and Sezer (arXiv:2212.14229), with voting and selective advance."""
 
+from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
@@ -8,20 +9,21 @@ from fastcondense.fitting.refinement import Refiner
 from fastcondense.fitting.scoring import Scored, purity, shares, spare_last
 from fastcondense.fitting.settings import Settings
 from fastcondense.kernels.forces import PAIR, Rule
-from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.labelled import Prototypes
+from fastcondense.rows.passes import Rows
 
 _ROUNDS, _RATE, _DECAY = 100, 0.5, 0.95
 _SMOOTHING = 0.5  # The share of a mini-batch's step that comes from earlier batches.
 
 
 class PairRefiner(Refiner):
-    def __init__(self, rows: LabelledRows, start: Prototypes, settings: Settings) -> None:
+    def __init__(self, rows: Rows, start: Prototypes, settings: Settings) -> None:
         k = len(start.labels)
         if k > 1:
             self.rounds = _ROUNDS if settings.max_iter is None else settings.max_iter
-        rows.index(k, searches=self.rounds + 1)
+        rows.expect(k, searches=self.rounds + 1)
         super().__init__(rows, start, settings)
-        batches = rows.batches(settings.batch_size or len(rows), k, visits=self.rounds)
+        batches: Sequence[Rows] = rows.batches(settings.batch_size or len(rows), k, visits=self.rounds)
         self._batches, self._smoothing = cycle(batches), _SMOOTHING * (len(batches) > 1)
         self._rule = Rule(PAIR, 2, float(settings.temperature or 0))
         self._velocities = np.zeros(start.points.shape)
@@ -39,7 +41,7 @@ class PairRefiner(Refiner):
     def advance(self, t: int, stale: int) -> tuple[float, float]:
         rate = (self.settings.learning_rate or _RATE) * (self.settings.decay or _DECAY) ** t
         (points, labels), batch = self.current.prototypes, next(self._batches)
-        sums, _ = batch.forces(self.current.prototypes, self._rule)
+        sums = batch.forces(self.current.prototypes, self._rule)
         self._velocities *= self._smoothing
         self._velocities += (1 - self._smoothing) * shares(sums.forces, sums.loads[:, None])
         moved = (points + rate * self._velocities).astype(points.dtype)

@@ -7,7 +7,8 @@ import numpy as np
 from fastcondense.fitting.scoring import Scored, accuracy, spare_last
 from fastcondense.fitting.settings import Settings
 from fastcondense.progress import progress
-from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.labelled import Prototypes
+from fastcondense.rows.passes import Rows
 
 
 class Refiner:
@@ -15,7 +16,7 @@ class Refiner:
 
     rounds = 0
 
-    def __init__(self, rows: LabelledRows, start: Prototypes, settings: Settings) -> None:
+    def __init__(self, rows: Rows, start: Prototypes, settings: Settings) -> None:
         self.rows, self.settings = rows, settings
         self.current = self.start = self.score(start)
 

@@ -10,7 +10,8 @@ from fastcondense.fitting.refinement import Refiner
 from fastcondense.fitting.relocation import relocate
 from fastcondense.fitting.scoring import Scored
 from fastcondense.fitting.settings import Settings
-from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.labelled import Prototypes
+from fastcondense.rows.passes import Rows
 
 _FIDELITY = 0.3
 _STEPS = 16  # In a round, unless that is more than two passes or less than a sixth of one.
@@ -33,13 +34,13 @@ class SoftmaxRefiner(Refiner):
     """The last `withheld` rows are scored, but exert no force."""
 
     def __init__(
-        self, rows: LabelledRows, start: Prototypes, settings: Settings, withheld: int = 0
+        self, rows: Rows, start: Prototypes, settings: Settings, withheld: int = 0
     ) -> None:
         k, n, effort = len(start.labels), len(rows) - withheld, _effort(settings)
-        rows.index(k, searches=effort.rounds)
+        rows.expect(k, searches=effort.rounds)
         super().__init__(rows, start, settings)
-        size = settings.batch_size or _batch_size(n, k * effort.rows_a_prototype)
-        margin = typical_margin(rows[: max(size, _BATCH_ENOUGH)], start)
+        size = settings.batch_size or rows.latency * _batch_size(n, k * effort.rows_a_prototype)
+        margin = typical_margin(rows.sample[: max(size, _BATCH_ENOUGH)], start)
         if rows.n_classes == 1 or not margin:
             return
         usual = effort.rounds if 1 - self.start.score > _HARDLY_ANY else effort.rounds // 2 + 1
@@ -47,11 +48,11 @@ class SoftmaxRefiner(Refiner):
         self._descent = Descent(rows, start, margin)
 
         count = -(-n // size)
-        self._steps = max(min(_STEPS, 2 * count), -(-count // 6))
+        self._steps = max(min(_STEPS // rows.latency, 2 * count), -(-count // 6))
         searches = max(self.rounds * self._steps / count / (_RECALLS + 1), 1)
-        self._batches = rows.batches(size, k, searches, stop=n)
+        self._batches = rows.batches(size, k, searches, withheld)
         self._recalls = np.zeros(len(self._batches), int)
-        self._sample = rows[: min(32 * k + _BATCH_ENOUGH, n)]
+        self._sample = rows.sample[: min(32 * k + _BATCH_ENOUGH, n)]
         self._heat, self._cut = _TEMPERATURE, 1.0
 
     def advance(self, t: int, stale: int) -> tuple[float, float]:
@@ -68,7 +69,7 @@ class SoftmaxRefiner(Refiner):
             batch, recall = self._batches[which], bool(t and self._recalls[which])
             self._recalls[which] = self._recalls[which] - 1 if recall else _RECALLS
             rate = self._rate(t + i / self._steps)
-            sums, _ = self._descent.step(batch, rule._replace(recall=recall), rate)
+            sums = self._descent.step(batch, rule._replace(recall=recall), rate)
             active, seen = active + sums.active[0], seen + len(batch)
         self.current = self.score(self._descent.prototypes())
         return active / seen, self._rate(t) * math.sqrt(self._descent.margin)

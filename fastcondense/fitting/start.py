@@ -9,25 +9,29 @@ from fastcondense.fitting.lloyd import lloyd
 from fastcondense.fitting.seeding import seed
 from fastcondense.inputs import as_table, float_type, reach_of
 from fastcondense.kernels.seeding import distinct_rows
-from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.labelled import Prototypes
+from fastcondense.rows.passes import Rows
 from fastcondense.rows.table import Table
 from fastcondense.space import Metric
 
 
 def per_class_kmeans(
-    rows: LabelledRows, counts: np.ndarray, max_iter: int, rng: np.random.Generator
+    rows: Rows, counts: np.ndarray, max_iter: int, rng: np.random.Generator
 ) -> Prototypes:
     """Up to so many centres in each class. The heaviest come first, to win ties."""
-    found = distinct_rows(rows.X, rows.classes, counts + 1)
-    distinct = np.bincount(rows.classes[found])
+    sample = rows.sample
+    found = distinct_rows(sample.X, sample.classes, counts + 1)
+    distinct = np.bincount(sample.classes[found])
     kept_whole, counts = distinct <= counts, np.minimum(distinct, counts)
     labels = np.arange(rows.n_classes, dtype=np.int32).repeat(counts)
-    whole = found[kept_whole[rows.classes[found]]]
-    whole = whole[np.argsort(rows.classes[whole], kind="stable")]
+    whole = found[kept_whole[sample.classes[found]]]
+    whole = whole[np.argsort(sample.classes[whole], kind="stable")]
     clusters = rows.clusters(counts, searches=max_iter)
-    chosen = whole if kept_whole.all() else seed(clusters, rows.classes, max_iter > 20, rng)
+    chosen = (
+        whole if kept_whole.all() else seed(clusters.sample, sample.classes, max_iter > 20, rng)
+    )
     chosen[kept_whole[labels]] = whole
-    centers = lloyd(clusters, rows.X[chosen], max_iter)[0]
+    centers = lloyd(clusters, sample.X[chosen], max_iter)[0]
     masses = clusters.masses * rows.class_weights[labels]
     return Prototypes(centers, labels).take(np.argsort(-masses, kind="stable"))
 
@@ -44,7 +48,7 @@ def given_start(init: Any, table: Table, metric: Metric) -> Prototypes:
             f"init has prototypes of shape {points.shape}, but {len(labels)} labels; "
             f"X has {table.X.shape[1]} features."
         )
-    reach_of(points, table.feature_names, "init")
+    reach_of(points, name="init")
     numbers = {label: number for number, label in enumerate(table.classes.tolist())}
     if unknown := set(labels) - set(numbers):
         raise ValueError(f"init has the label {unknown.pop()!r}, which has no rows in y.")

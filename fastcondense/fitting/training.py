@@ -13,6 +13,7 @@ from fastcondense.fitting.settings import Settings
 from fastcondense.fitting.softmax_rule import SoftmaxRefiner
 from fastcondense.fitting.start import per_class_kmeans
 from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.passes import Rows
 
 _FEW_ROWS = 20  # A prototype. Below this, the training score can rise while true accuracy falls.
 _REHEARSAL_SHARE, _REHEARSAL_MOST = 0.2, 10_000
@@ -33,13 +34,11 @@ class Rehearsal(NamedTuple):
     unseen: LabelledRows
 
 
-def train(
-    rows: LabelledRows, counts: np.ndarray, settings: Settings, rng: np.random.Generator
-) -> Trained:
+def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Generator) -> Trained:
     start = per_class_kmeans(rows, counts, _lloyd_iterations(settings), rng)
     if len(rows) >= _FEW_ROWS * counts.sum():
         return train_from(start, rows, settings, settings.classifier and not settings.batch_size)
-    rehearsal = rehearse(rows, counts, settings, rng)
+    rehearsal = rehearse(rows.sample, counts, settings, rng)
     if not rehearsal.refinement_helps:
         settings = replace(settings, rule=None)
     sharpness = fit_sharpness(rehearsal.unseen, rehearsal.prototypes)
@@ -47,9 +46,10 @@ def train(
 
 
 def train_from(
-    start: Prototypes, rows: LabelledRows, settings: Settings, withhold: bool = False
+    start: Prototypes, rows: Rows, settings: Settings, withhold: bool = False
 ) -> Trained:
-    unseen = rows.hold_out(_CALIBRATION_SHARE if withhold else 1, _CALIBRATION_MOST)[1]
+    withhold = withhold and rows.sample is rows  # A store's sample is too small a part to matter.
+    unseen = rows.sample.hold_out(_CALIBRATION_SHARE if withhold else 1, _CALIBRATION_MOST)[1]
     refined = refine(_refiner(rows, start, settings, withhold * len(unseen)))
     return Trained(refined, fit_sharpness(unseen, refined.prototypes))
 
@@ -68,9 +68,7 @@ def rehearse(
     return Rehearsal(refined, after, True, unseen)
 
 
-def _refiner(
-    rows: LabelledRows, start: Prototypes, settings: Settings, withheld: int = 0
-) -> Refiner:
+def _refiner(rows: Rows, start: Prototypes, settings: Settings, withheld: int = 0) -> Refiner:
     if settings.rule == "softmax":
         return SoftmaxRefiner(rows, start, settings, withheld)
     return (PairRefiner if settings.rule == "pair" else Refiner)(rows, start, settings)

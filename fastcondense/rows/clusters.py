@@ -1,5 +1,7 @@
 """Lloyd's pass over rows in memory."""
 
+from typing import Self
+
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
@@ -18,6 +20,10 @@ class Clusters:
         self._labels = np.full(len(weights), -1, np.int32)
         self._sums: CellSums | None = None
 
+    @property
+    def sample(self) -> Self:
+        return self
+
     def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Assign the rows of the active groups, and return every cell's mean."""
         if self._sums is None:
@@ -25,7 +31,9 @@ class Clusters:
         self.index.assign(centers, self._labels, bounds=self.bounds, active=active)
         means = centers.copy()
         self._move(self._sums, means)
-        if not self._sums.sizes.all() and self._fill_empty(centers, self._sums.sizes == 0, active):
+        if not self._sums.sizes.all():
+            cells, rows = self.farthest_rows(centers, self._sums.sizes == 0, active)
+            self._labels[rows] = cells
             self._move(self._sums, means)
         return means
 
@@ -38,21 +46,32 @@ class Clusters:
         self.masses = self._sums.masses
         return means
 
+    def sums(self, centers: np.ndarray) -> CellSums:
+        """One assignment's sums, for a caller that adds up blocks of rows."""
+        sums, labels = empty_sums(centers), self.index.assign(centers, bounds=self.bounds)
+        move_rows(
+            self.index.X, self.weights, np.full_like(labels, -1), labels, sums, centers.copy()
+        )
+        return sums
+
     def _move(self, sums: CellSums, means: np.ndarray) -> None:
         move_rows(self.index.X, self.weights, self._summed, self._labels, sums, means)
         np.copyto(self._summed, self._labels)
 
-    def _fill_empty(self, centers: np.ndarray, empty: np.ndarray, active: np.ndarray) -> bool:
-        """Give each empty cell one of the rows farthest from their centres. Say if any was."""
+    def farthest_rows(
+        self, centers: np.ndarray, empty: np.ndarray, active: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Empty cells, and for each one of its group's rows that are farthest from their centres."""
         needy = np.logical_or.reduceat(empty, self.bounds[:-1]) & active
-        distances = self.index.nearest(centers, bounds=self.bounds, active=needy)[0][:, 0]
+        distances, labels = self.index.nearest(centers, bounds=self.bounds, active=needy)
+        pairs = [np.empty((2, 0), np.intp)]
         for first, stop in zip(self.bounds[:-1][needy], self.bounds[1:][needy], strict=True):
-            cells = first + np.flatnonzero(empty[first:stop])
-            own = distances * ((self._labels >= first) & (self._labels < stop))
+            own = (distances * ((labels >= first) & (labels < stop)))[:, 0]
+            cells = (first + np.flatnonzero(empty[first:stop]))[: len(own)]
             farthest = np.argpartition(own, -len(cells))[: -len(cells) - 1 : -1]
-            apart = own[farthest] > 0
-            self._labels[farthest[apart]] = cells[apart]
-        return bool(distances.any())
+            pairs.append(np.stack([cells, farthest])[:, own[farthest] > 0])
+        cells, rows = np.concatenate(pairs, axis=1)
+        return cells, rows
 
 
 def empty_sums(anchors: np.ndarray) -> CellSums:

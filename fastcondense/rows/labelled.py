@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fastcondense.inputs import reach_of
 from fastcondense.kernels.forces import COUNT_ONLY, SOFTMAX, Labelled, Links, Rule, Sums, force_pass
@@ -32,6 +33,7 @@ class LabelledRows(Points):
 
     classes: np.ndarray  # Class numbers, int32.
     class_weights: np.ndarray
+    latency: ClassVar[int] = 1
     _neighbours: np.ndarray | None = field(default=None, init=False)
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
@@ -60,23 +62,22 @@ class LabelledRows(Points):
 
     def clusters(self, counts: np.ndarray, searches: float) -> Clusters:
         """Lloyd's pass within each class, for so many centres in each."""
+        if len(counts) == 1:
+            return super().clusters(counts, searches)
         typical = self.class_sizes() @ counts / len(self)
         index = RowIndex(self.X, self.reach, self.algorithm, typical, searches, self.classes)
         return Clusters(index, self.weights, bounds_of(counts))
 
-    def batches(
-        self, size: int, n_prototypes: int, visits: float, stop: int | None = None
-    ) -> list[Self]:
-        """Rows up to `stop` in runs of about `size`, each to be searched `visits` times."""
-        stop = len(self) if stop is None else stop
+    def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
+        """All but the last `withheld` rows in runs of about `size`, each to be searched so often."""
+        stop = len(self) - withheld
         if size >= stop == len(self):
             return [self]
         tiles = -(-stop // LANES)
         count = min(-(-stop // size), tiles)
         batches = []
-        for start, end in pairwise(
-            np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)
-        ):
+        bounds = np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)
+        for start, end in pairwise(bounds):
             batches.append(self[start:end])
             batches[-1]._index = self.index(n_prototypes).part(start, end, visits)
         return batches
@@ -88,24 +89,18 @@ class LabelledRows(Points):
         distances, found = clusters.index.nearest(prototypes.points[order], bounds=clusters.bounds)
         return distances[:, 0], order.astype(np.int32)[found[:, 0]]
 
-    def largest_classes(self, prototypes: Prototypes) -> tuple[np.ndarray, np.ndarray]:
-        """The weight of each cell's largest class, and of the whole cell, without class weights."""
-        k = len(prototypes.labels)
-        if k * self.n_classes <= max(2 * len(self), 2**16):
-            counts = self.forces(prototypes, COUNT, True, np.ones(self.n_classes))[0].counts
-            return counts.max(axis=1), counts.sum(axis=1)
-        # With very many classes, nearly all of that table would be zeros.
-        cells = self.index(k).assign(prototypes.points)
-        keys, pairs = np.unique(
-            cells * np.int64(self.n_classes) + self.classes, return_inverse=True
-        )
-        largest = np.zeros(k)
-        np.maximum.at(largest, keys // self.n_classes, np.bincount(pairs, self.weights))
-        return largest, np.bincount(cells, self.weights, k)
+    def class_counts(self, prototypes: Prototypes) -> csr_array:
+        """The weight of each class in each cell, without class weights."""
+        shape = len(prototypes.labels), self.n_classes
+        if shape[0] * shape[1] <= max(2 * len(self), 2**16):
+            return csr_array(self.forces(prototypes, COUNT, True, np.ones(shape[1])).counts)
+        # With very many classes, nearly all of a dense table would be zeros.
+        cells = self.index(shape[0]).assign(prototypes.points)
+        return csr_array((self.weights, (cells, self.classes)), shape)
 
     def tally(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
         """What falls in each prototype's cell."""
-        return self.forces(prototypes, COUNT, by_class)[0]
+        return self.forces(prototypes, COUNT, by_class)
 
     def forces(
         self,
@@ -113,8 +108,13 @@ class LabelledRows(Points):
         rule: Rule,
         by_class: bool = False,
         class_weights: np.ndarray | None = None,
-    ) -> tuple[Sums, Links]:
+    ) -> Sums:
         """One fused pass. Classes per cell are counted in full only if `by_class`."""
+        return self.linked_forces(prototypes, rule, by_class, class_weights)[0]
+
+    def linked_forces(
+        self, prototypes: Prototypes, rule: Rule, by_class: bool, class_weights: np.ndarray | None
+    ) -> tuple[Sums, Links]:
         (k, d), n = prototypes.points.shape, len(self)
         acting = 0 if rule.kind == COUNT_ONLY else 1
         if not rule.recall or self._neighbours is None:

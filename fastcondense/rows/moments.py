@@ -29,6 +29,18 @@ def cell_moments(
     return masses, anchors + moments[:, 0], np.maximum(variances, 0)
 
 
+Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def pool_moments(a: Moments, b: Moments) -> Moments:
+    """The weight, mean and variance of each cell, from those of two parts of it."""
+    masses = a[0] + b[0]
+    share = (b[0] / np.where(masses > 0, masses, 1))[:, None]
+    gaps = b[1] - a[1]
+    means = np.where(share < 1, a[1] + share * gaps, b[1])
+    return masses, means, a[2] + share * (b[2] - a[2]) + share * (1 - share) * gaps**2
+
+
 def column_moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and variance; that of a constant column is exactly 0."""
     count = min(len(X) // 1024 + 1, _CHUNKS)

@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
+from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.index import RowIndex
-from fastcondense.rows.moments import column_moments
+from fastcondense.rows.layout import bounds_of
+from fastcondense.rows.moments import Moments, column_moments
 
 
 @dataclass
@@ -31,8 +33,25 @@ class Points:
             self._index = RowIndex(self.X, self.reach, self.algorithm, n_centers, searches)
         return self._index
 
-    def mean_variance(self) -> float:
-        return column_moments(self.X, self.weights)[1].mean()
+    @property
+    def sample(self) -> Self:
+        return self
+
+    def expect(self, n_centers: int, searches: float) -> None:
+        """Prepare for so many passes."""
+        self.index(n_centers, searches)
+
+    def clusters(self, counts: np.ndarray, searches: float) -> Clusters:
+        """Lloyd's pass, for `counts[0]` centres."""
+        return Clusters(self.index(counts[0], searches), self.weights, bounds_of(counts))
+
+    def moments(self) -> Moments:
+        """The weight, mean and variance of all rows, as one cell."""
+        mean, variance = column_moments(self.X, self.weights)
+        return self.weights.sum(keepdims=True), mean[None], variance[None]
+
+    def inertia(self, centers: np.ndarray) -> float:
+        return self.assess(centers)[0]
 
     def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
         """The inertia, and each row's nearest centre."""

@@ -16,6 +16,7 @@ from fastcondense.inputs import (
 )
 from fastcondense.kernels.jit import frozen
 from fastcondense.rows.labelled import LabelledRows, fair_order
+from fastcondense.rows.partitions import take
 from fastcondense.space import Metric
 
 
@@ -27,7 +28,6 @@ class Table(NamedTuple):
     numbers: np.ndarray  # The class of each of those.
     classes: np.ndarray
     class_weights: np.ndarray
-    feature_names: tuple[str, ...] | None
 
 
 def make_table(
@@ -36,21 +36,16 @@ def make_table(
     y: np.ndarray,
     sample_weight: Any,
     class_weight: Any,
-    feature_names: tuple[str, ...] | None,
 ) -> Table:
-    if len(y) != len(X):
-        raise ValueError(
-            f"X has {len(X)} rows, but y has {len(y)}: inconsistent numbers of samples."
-        )
-    weights = as_weights(sample_weight, len(X))
+    weights = as_weights(sample_weight, X.shape[0])
     counted = None if weights.all() else np.flatnonzero(weights)
     which = slice(None) if counted is None else counted
     classes, numbers = encode_labels(y[which])
-    factors = _class_weights(class_weight, classes, np.bincount(numbers, weights[which]))
-    return Table(X, reach, weights, counted, numbers, classes, factors, feature_names)
+    factors = class_weights_for(class_weight, classes, np.bincount(numbers, weights[which]))
+    return Table(X, reach, weights, counted, numbers, classes, factors)
 
 
-def _class_weights(class_weight: Any, classes: np.ndarray, masses: np.ndarray) -> np.ndarray:
+def class_weights_for(class_weight: Any, classes: np.ndarray, masses: np.ndarray) -> np.ndarray:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
@@ -72,16 +67,18 @@ class WorkingCopy:
     def __init__(self, table: Table, algorithm: str, rng: np.random.Generator) -> None:
         order = fair_order(table.numbers, rng)
         self.order = order if table.counted is None else table.counted[order]
-        self._length, self._unit = len(table.X), safe_scale(table.reach)
+        self._length, self._unit = table.X.shape[0], safe_scale(table.reach)
         self._points = np.empty((len(order), table.X.shape[1]), float_type(table.X))
         for block in blocks(self._points):
-            self._points[block] = _rows(table.X, self.order[block])
+            self._points[block] = take(table.X, self.order[block])
         if self._unit != 1:
             self._points *= self._unit
+        self.metric = self._in_units(Metric.euclidean(table.X.shape[1]))
         weights = table.weights[self.order]
+        self.weight_unit = 2.0 ** -np.frexp(weights.max())[1]
         self.rows = LabelledRows(
             frozen(self._points),
-            weights / 2.0 ** np.frexp(weights.max())[1],
+            weights * self.weight_unit,
             table.reach * self._unit,
             algorithm,
             table.numbers[order],
@@ -90,9 +87,7 @@ class WorkingCopy:
 
     def map(self, metric: Metric) -> None:
         """Move the rows to the metric's coordinates, in place. Call it once."""
-        self.metric = replace(
-            metric, offset=metric.offset / self._unit, scale=metric.scale * self._unit
-        )
+        self.metric = self._in_units(metric)
         if not metric.is_identity:
             n, width = len(self._points), metric.n_components
             mapped = self._points.ravel()[: n * width].reshape(n, width)
@@ -100,13 +95,11 @@ class WorkingCopy:
                 mapped[block] = metric.transform(self._points[block])
             self.rows = self.rows.with_points(mapped)
 
+    def _in_units(self, metric: Metric) -> Metric:
+        return replace(metric, offset=metric.offset / self._unit, scale=metric.scale * self._unit)
+
     def in_table_order(self, values: np.ndarray) -> np.ndarray:
         """One value for each row of the table, and -1 for those that do not count."""
         spread = np.full(self._length, -1, values.dtype)
         spread[self.order] = values
         return spread
-
-
-def _rows(X: np.ndarray, which: np.ndarray) -> np.ndarray:
-    """`take` is the quicker on C-ordered arrays, but would copy all of any other first."""
-    return X.take(which, axis=0) if X.flags.c_contiguous else X[which]
