@@ -20,12 +20,13 @@ class DaskStore:
     latency = 4
 
     def __init__(self, X: Any, labels: Any, weights: Any) -> None:
-        tables = dask.persist(*map(dask.delayed(as_table), _pieces(X)))
+        self._persisted: list[Any] = []
+        tables = self._persist(as_table, _pieces(X))
         lengths, dtypes = zip(*dask.compute(*map(dask.delayed(_describe), tables)), strict=True)
         bounds = bounds_of(np.array(lengths)).tolist()
         self.shape, self.dtype = (bounds[-1], X.shape[1]), np.result_type(*dtypes)
-        beside = _aligned(labels, bounds, "y"), _aligned(weights, bounds, "sample_weight")
-        self._partitions = dask.persist(*map(dask.delayed(_partition), tables, *beside, bounds))
+        beside = self._cut(labels, bounds, "y"), self._cut(weights, bounds, "sample_weight")
+        self._partitions = self._persist(_partition, tables, *beside, bounds)
 
     def run(self, task: Callable[[Partition], Any], combine: Callable[[Any, Any], Any]) -> Any:
         shared = dask.delayed(task, traverse=False)  # Its prototypes are sent once, not per task.
@@ -38,12 +39,43 @@ class DaskStore:
         return results[0].compute(optimize_graph=False)
 
     def update(self, task: Callable[[Partition], Partition]) -> None:
-        self._partitions = dask.persist(*map(dask.delayed(task), self._partitions))
+        self._partitions = self._persist(task, self._partitions)
 
     def take(self, rows: np.ndarray) -> Block:
         raise TypeError(
             "Dask cannot pick out rows at random. Use KMeans, or partial_fit on each partition."
         )
+
+    def _persist(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Every stage is held to the end: a scheduler drops the tasks that wait for a freed one."""
+        self._persisted.append(dask.persist(*map(dask.delayed(function), *arguments)))
+        return self._persisted[-1]
+
+    def _cut(self, column: Any, bounds: list[int], name: str) -> list[Any]:
+        """A value for each row, from any container, in pieces as long as X's."""
+        if column is None:
+            return [None] * (len(bounds) - 1)
+        if dask.is_dask_collection(column):
+            pieces = self._persist(np.ravel, _pieces(column))
+            own = bounds_of(np.array(dask.compute(*map(dask.delayed(len), pieces)))).tolist()
+        else:
+            values = np.ravel(column)
+            own = [*bounds[:-1], len(values)]
+            pieces = [dask.delayed(values[a:b], traverse=False) for a, b in pairwise(own)]
+        if own[-1] != bounds[-1]:
+            raise ValueError(f"X has {bounds[-1]} rows, but {name} has {own[-1]} values.")
+        if own == bounds:
+            return list(pieces)
+        return [
+            dask.delayed(np.concatenate)(
+                [
+                    piece[max(start - first, 0) : stop - first]
+                    for piece, (first, last) in zip(pieces, pairwise(own), strict=True)
+                    if first <= stop and start <= last
+                ]
+            )
+            for start, stop in pairwise(bounds)
+        ]
 
 
 def lazily(function: Callable[[Any], np.ndarray], X: Any) -> da.Array:
@@ -80,31 +112,6 @@ def _pieces(collection: Any) -> list[Any]:
 
 def _describe(table: np.ndarray) -> tuple[int, np.dtype]:
     return table.shape[0], float_type(table)
-
-
-def _aligned(column: Any, bounds: list[int], name: str) -> list[Any]:
-    """A value for each row, in any container, cut as X is."""
-    if column is None:
-        return [None] * (len(bounds) - 1)
-    if dask.is_dask_collection(column):
-        pieces = dask.persist(*map(dask.delayed(np.ravel), _pieces(column)))
-        own = bounds_of(np.array(dask.compute(*map(dask.delayed(len), pieces)))).tolist()
-    else:
-        values = np.ravel(column)
-        own = [*bounds[:-1], len(values)]
-        pieces = [dask.delayed(values[a:b], traverse=False) for a, b in pairwise(own)]
-    if own[-1] != bounds[-1]:
-        raise ValueError(f"X has {bounds[-1]} rows, but {name} has {own[-1]} values.")
-    return [
-        dask.delayed(np.concatenate)(
-            [
-                piece[max(start - first, 0) : stop - first]
-                for piece, (first, last) in zip(pieces, pairwise(own), strict=True)
-                if first <= stop and start <= last
-            ]
-        )
-        for start, stop in pairwise(bounds)
-    ]
 
 
 def _partition(X: np.ndarray, labels: Any, weights: Any, first_row: int) -> Partition:
