@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastcondense import forks as forks
+
 if TYPE_CHECKING:
     from fastcondense.condensate import Condensate as Condensate
     from fastcondense.estimators.classifier import PrototypeClassifier as PrototypeClassifier

@@ -1,6 +1,5 @@
 """Condense three small data sets, and train an MLP on the result and on all rows."""
 
-import sys
 import time
 import warnings
 from typing import Any
@@ -16,7 +15,6 @@ _LINE = "{:<9}{:<12}{:>7}{:>11}{:>10}{:>11}{:>9}"
 
 
 def demo() -> None:
-    print("The first run compiles its kernels, which takes about half a minute.", file=sys.stderr)
     pixels, digits = load_digits(return_X_y=True)
     tasks = {
         "digits": (pixels / 16, digits, 0.1),

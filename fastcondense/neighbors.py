@@ -55,7 +55,7 @@ def nearest(
     if k > len(points):
         raise ValueError(f"k is {k}, but there are only {len(points)} centers.")
     check_choice("algorithm", algorithm, ALGORITHMS)
-    with threads.use(n_jobs):
+    with threads.use(n_jobs, rows, points):
         reach = max(reach_of(rows, columns(X)), reach_of(points, columns(centers), "centers"))
         if not rows.shape[0]:
             return np.empty((0, k), float_type(rows, points)), np.empty((0, k), np.int32)

@@ -70,7 +70,7 @@ class CentersEstimator(
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia."""
         check_is_fitted(self)
-        with threads.use(self.n_jobs):
+        with threads.use(self.n_jobs, X):
             rng = np.random.default_rng(0)
             points, _, unit = self._problem(X, sample_weight, self.cluster_centers_, rng)
             return -points.assess(self.cluster_centers_ * unit)[0] / unit / unit

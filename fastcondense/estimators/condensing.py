@@ -131,7 +131,7 @@ class CondensingEstimator(BaseEstimator):
         """Condense the rows. Those of weight 0 are as good as absent."""
         parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
         settings, rng = Settings(self._classifies, **parameters), as_generator(self.random_state)
-        with threads.use(self.n_jobs), unchanged_on_error(self):
+        with threads.use(self.n_jobs, X), unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
             labels = checked_labels(self, y, rows)
             source = Source(rows, labels, sample_weight, self.class_weight, columns(X))

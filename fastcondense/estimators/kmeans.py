@@ -68,7 +68,7 @@ class KMeans(CentersEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rng = as_generator(self.random_state)
-        with threads.use(self.n_jobs), unchanged_on_error(self):
+        with threads.use(self.n_jobs, X), unchanged_on_error(self):
             points, _, unit = problem = self._problem(X, sample_weight, None, rng)
             init, runs = self._starts(problem, runs_at_random=10)
             with progress(runs * self.max_iter, self.verbose) as report:

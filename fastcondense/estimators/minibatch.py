@@ -76,7 +76,7 @@ class MiniBatchKMeans(CentersEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        with threads.use(self.n_jobs), unchanged_on_error(self):
+        with threads.use(self.n_jobs, X), unchanged_on_error(self):
             self._rng = as_generator(self.random_state)
             problem = self._problem(X, sample_weight, None, self._rng)
             points, centers = problem.points, self._start(problem)
@@ -103,7 +103,7 @@ class MiniBatchKMeans(CentersEstimator):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """One step on these rows. A batch that is refused leaves the model as it was."""
-        with threads.use(self.n_jobs), unchanged_on_error(self):
+        with threads.use(self.n_jobs, X), unchanged_on_error(self):
             fitted = getattr(self, "cluster_centers_", None)
             self._rng = as_generator(self.random_state) if fitted is None else self._rng
             problem = self._problem(X, sample_weight, fitted, self._rng)

@@ -5,15 +5,13 @@ import math
 import numpy as np
 
 from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
-from fastcondense.kernels.forces import SOFTMAX, Rule, Sums
+from fastcondense.kernels.forces import LEAST_DOUBT, NEIGHBOURS, SOFTMAX, Rule, Sums
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 from fastcondense.rows.passes import Rows
 
 RATE = 0.4  # The first step, in square roots of the margin.
 
 _FLOOR = 3e-3  # Adam's epsilon, relative to the force of all a prototype's rows.
-_NEIGHBOURS = 6
-_LEAST_DOUBT = 0.05
 _RARE = 0.5
 
 
@@ -37,7 +35,7 @@ class Descent:
 
     def rule(self, temperature: float, fidelity: float = 0.0, errors: float = 0.0) -> Rule:
         """The higher the share of `errors`, the less is to be gained from a row that is far out."""
-        neighbours, doubt = min(_NEIGHBOURS, len(self.labels)), max(_LEAST_DOUBT, 2 * errors)
+        neighbours, doubt = min(NEIGHBOURS, len(self.labels)), max(LEAST_DOUBT, 2 * errors)
         return Rule(SOFTMAX, neighbours, float(temperature), float(fidelity), float(doubt))
 
     def step(self, batch: Rows, rule: Rule, rate: float) -> Sums:

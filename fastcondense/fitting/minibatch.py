@@ -8,8 +8,7 @@ import numpy as np
 
 from fastcondense.fitting.kmeans import Start, start
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.means import move_rows
-from fastcondense.rows.clusters import empty_sums
+from fastcondense.kernels.means import empty_cells, move_rows
 from fastcondense.rows.index import RowIndex
 from fastcondense.rows.passes import AnyPoints
 from fastcondense.rows.points import Points, inertia_of
@@ -45,7 +44,7 @@ def step(
 ) -> RunningMeans:
     k = len(state.centers)
     distances, cells = (part[:, 0] for part in batch.index(k).nearest(state.centers))
-    sums, centers = empty_sums(state.centers), state.centers.copy()
+    sums, centers = empty_cells(state.centers), state.centers.copy()
     sums.masses[:] = state.masses
     move_rows(batch.X, frozen(batch.weights), np.full_like(cells, -1), cells, sums, centers)
     cost = inertia_of(distances, batch.weights) / batch.weights.sum()

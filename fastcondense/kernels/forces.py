@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, parallel_kernel, share
+from fastcondense.kernels.jit import helper, inline, loop_body, parallel_kernel, share
 from fastcondense.kernels.search import Centers, Layout, make_workspace, measure_found, search_tile
 from fastcondense.kernels.simd import LANES, convert, fma, load, lowest, minimum, splat, store
 from fastcondense.kernels.sketch import Frame
@@ -18,6 +18,7 @@ from fastcondense.kernels.vectors import add_pull, lanes_within
 
 COUNT_ONLY, PAIR, SOFTMAX = range(3)
 
+NEIGHBOURS, LEAST_DOUBT = 6, 0.05  # Of the softmax rule.
 _NEGLIGIBLE = 1e-3
 
 
@@ -56,6 +57,25 @@ class Sums(NamedTuple):
     active: np.ndarray  # (1,) rows that the rule acts on
 
 
+@helper
+def empty_links(X: np.ndarray, rule: Rule) -> Links:
+    acting = (0 if rule.kind == COUNT_ONLY else rule.neighbours, len(X))
+    neighbours = np.empty((rule.neighbours, len(X)), np.int32)
+    return Links(neighbours, np.empty(acting, np.int32), np.empty(acting, X.dtype))
+
+
+@helper
+def empty_sums(k: int, features: int, classes: int, rule: Rule, by_class: bool) -> Sums:
+    return Sums(
+        np.zeros((0 if rule.kind == COUNT_ONLY else k, features)),
+        np.zeros(k),
+        np.zeros((k if by_class else 0, classes)),
+        np.zeros((k, 2)),
+        np.zeros(k, np.int64),
+        np.zeros(1, np.int64),
+    )
+
+
 @parallel_kernel
 def force_pass(
     workers: int,
@@ -72,7 +92,7 @@ def force_pass(
     work = np.empty((workers, 3), np.int64)
     for worker in prange(workers):
         _link_rows(worker, workers, X, frame, layout, centers, rule, labelled, links, work[worker])
-    for worker in prange(workers):
+    for worker in prange(workers if layout.last else 0):
         first, stop = share(worker, workers, len(centers.points))
         _sum_links(first, stop, X, centers.points, labelled, links, sums)
     for worker in range(workers):
@@ -80,7 +100,7 @@ def force_pass(
     return work
 
 
-@helper
+@loop_body
 def _link_rows(
     worker: int,
     workers: int,

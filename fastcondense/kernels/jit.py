@@ -1,12 +1,14 @@
 """The kinds of compiled function, with every option that callees inherit set explicitly."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 
 from fastcondense.kernels import threads
@@ -29,6 +31,11 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
     return register_jitable(**_OPTIONS)(function)
 
 
+def loop_body(function: Callable[P, R]) -> Callable[P, R]:
+    """A worker's part of one kernel. It is pasted in, as each level of calls is compiled anew."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 def kernel(function: Callable[P, R], parallel: bool = False) -> Callable[P, R]:
     """A function that Python calls, cached on disk wherever there is a writable folder."""
     dispatcher = numba.njit(parallel=parallel, **_OPTIONS)(function)
@@ -43,12 +50,15 @@ class parallel_kernel(Generic[P, R]):
     It runs as `@njit(parallel=True)` where threads are wanted and safe, and serially elsewhere.
     """
 
+    instances: ClassVar[list[Any]] = []
+
     def __init__(self, function: Callable[Concatenate[int, P], R]) -> None:
         twin: Any = FunctionType(function.__code__, function.__globals__)
         twin.__qualname__ = f"{function.__name__}_serial"
         self.serial = kernel(twin)
         self.parallel = kernel(function, parallel=True)
         self.__doc__ = function.__doc__
+        self.instances.append(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         workers = self._workers(args[0])
@@ -69,6 +79,26 @@ class light_kernel(parallel_kernel[P, R]):
 def share(worker: int, workers: int, total: int) -> tuple[int, int]:
     """The start and stop of one worker's even part of `range(total)`."""
     return worker * total // workers, (worker + 1) * total // workers
+
+
+class _CompileNotice(event.Listener):
+    """Tell a person at a terminal, once, why the first call is slow."""
+
+    told = False
+
+    def on_start(self, compilation: Any) -> None:
+        ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("fastcondense.")
+        if ours and not self.told and sys.stderr and sys.stderr.isatty():
+            self.told = True
+            print(
+                "fastcondense: compiling kernels. They are cached for next time.", file=sys.stderr
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:

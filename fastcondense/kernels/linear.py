@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import frozen, helper, inline, kernel, light_kernel, share
+from fastcondense.kernels.jit import frozen, inline, kernel, light_kernel, loop_body, share
 from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.kernels.sketch import project
 from fastcondense.kernels.tiles import empty_lanes, load_tile, run_of_rows, tile_count
@@ -28,10 +28,11 @@ def _multiply(
     workers: int, X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray
 ) -> None:
     for worker in prange(workers):
-        _multiply_tiles(X, shift, matrix, out, *share(worker, workers, tile_count(len(X))))
+        start, stop = share(worker, workers, tile_count(len(X)))
+        _multiply_tiles(X, shift, matrix, out, start, stop)
 
 
-@helper
+@loop_body
 def _multiply_tiles(
     X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray, start: int, stop: int
 ) -> None:

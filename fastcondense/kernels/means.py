@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import inline, light_kernel, share
+from fastcondense.kernels.jit import helper, inline, light_kernel, share
 from fastcondense.kernels.simd import LANES, load_part, lowest
 from fastcondense.kernels.vectors import add_pull, lanes_within
 
@@ -15,6 +15,12 @@ class CellSums(NamedTuple):
     offsets: np.ndarray  # Σ weight · (x - anchor)
     masses: np.ndarray  # Σ weight
     sizes: np.ndarray  # Rows, counted exactly.
+
+
+@helper
+def empty_cells(anchors: np.ndarray) -> CellSums:
+    k = len(anchors)
+    return CellSums(anchors.copy(), np.zeros(anchors.shape), np.zeros(k), np.zeros(k, np.int64))
 
 
 @light_kernel

@@ -41,6 +41,7 @@ class Layout(NamedTuple):
     spans: np.ndarray  # (spans, 3): first tile, stop tile and group of each unit of work.
     tiles: np.ndarray  # (tiles, width + 1, LANES) sketches, or none to make them on the way.
     boxes: np.ndarray  # (tiles, 2, width), or none to screen every centre.
+    last: bool = True  # A long pass is cut into several calls, so that Ctrl-C can end it.
 
 
 class Centers(NamedTuple):

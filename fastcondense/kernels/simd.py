@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 _FEATURES = numba.config.CPU_FEATURES
@@ -164,6 +165,22 @@ def registers(call: _Call) -> Any:
     for slot in range(count):
         call.builder.store(call.values[0], call.builder.gep(slots, [_I32(slot)]))
     return slots
+
+
+@_operation(lambda like, size: types.Array(like.dtype, 1, "C") if _of(like, size) else None)
+def on_stack(call: _Call) -> Any:
+    """on_stack(like, size): an empty array of `like`'s type that lasts until the caller returns."""
+    kind, size = call.llvm_type(call.result.dtype), call.types[1].literal_value
+    array = call.context.make_array(call.result)(call.context, call.builder)
+    width = call.context.get_constant(types.intp, call.context.get_abi_sizeof(kind))
+    data = cgutils.alloca_once(call.builder, kind, size)
+    call.context.populate_array(array, data, [width.type(size)], [width], width, None)
+    return array._getvalue()
+
+
+@_operation(lambda array: array.copy(readonly=True))
+def read_only(call: _Call) -> Any:
+    return impl_ret_borrowed(call.context, call.builder, call.result, call.values[0])
 
 
 @_operation(lambda vector, dtype: Vector(dtype.dtype, vector.lanes))

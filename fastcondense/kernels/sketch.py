@@ -5,12 +5,21 @@ length of what is left. Its last entry is the point's squared norm, lowered by a
 rounding to come, so that `norm(x) + norm(c) - 2 x·c` stays a lower bound as computed.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, light_kernel, parallel_kernel, share
+from fastcondense.kernels.jit import (
+    helper,
+    inline,
+    kernel,
+    light_kernel,
+    loop_body,
+    parallel_kernel,
+    share,
+)
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -33,6 +42,8 @@ from fastcondense.kernels.tiles import (
 )
 
 UNDERFLOW = 2.0**-100  # More than all that float32 loses near zero.
+SKETCH_EXPONENT = 30  # Sketches stay below 2³⁰, which leaves float32 room for their squares.
+_PROBES = 15
 
 
 class Frame(NamedTuple):
@@ -42,6 +53,36 @@ class Frame(NamedTuple):
     shift: np.ndarray  # (features,): centres the scaled points, so that products cancel little.
     basis: np.ndarray  # (directions, features), orthonormal; a multiple of PANEL, or none.
     slack: float  # Bounds the rounding of a squared distance, relative to |x|² + |c|².
+
+
+@kernel
+def plain_frame(X: np.ndarray, reach: float) -> Frame:
+    """A frame for values up to `reach`, centred on a median, which wild values do not move."""
+    largest = 126 if X.itemsize == 4 else 1022
+    scale = math.ldexp(1.0, min(SKETCH_EXPONENT - math.frexp(reach)[1], largest))
+    shift, probes = np.empty(X.shape[1], X.dtype), X[:: -(-len(X) // _PROBES)]
+    for j in range(len(shift)):
+        shift[j] = -scale * _median(probes[:, j])
+    return Frame(scale, shift, np.empty((0, len(shift)), np.float32), slack_for(len(shift), 0))
+
+
+@inline
+def _median(values: np.ndarray) -> float:
+    """Of a few values: the largest that has no more than half of them below it."""
+    median = -np.inf
+    for value in values:
+        below = 0
+        for other in values:
+            below += other < value
+        if below <= len(values) // 2:
+            median = max(median, value)
+    return median
+
+
+@helper
+def slack_for(features: int, directions: int) -> float:
+    """A worst-case bound on the rounding in sketching, screening and measuring."""
+    return (4 * features * (1 + math.sqrt(directions)) + 32) * 2.0**-24
 
 
 @inline
@@ -105,7 +146,7 @@ def sketch_centers(workers: int, centers: np.ndarray, frame: Frame) -> np.ndarra
     return table
 
 
-@helper
+@loop_body
 def _fill_table(
     worker: int, workers: int, centers: np.ndarray, frame: Frame, table: np.ndarray
 ) -> None:

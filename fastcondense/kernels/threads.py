@@ -1,17 +1,22 @@
 """The one place that decides how many threads the kernels run on."""
 
 import contextlib
-import os
+import math
+import multiprocessing
 import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
 from numbers import Integral
+from typing import Any
 
 import numba
 
+from fastcondense import forks
+
+_FEW_VALUES = 2**13  # An input this small is done before threads would pay.
+
 _count = ContextVar("fastcondense_threads", default=1)
-_workqueue = threading.Lock()
-_forked_from_pool = False
+_starting, _workqueue = threading.Lock(), threading.Lock()
 
 
 def count() -> int:
@@ -19,40 +24,37 @@ def count() -> int:
 
 
 @contextlib.contextmanager
-def use(n_jobs: int | None) -> Iterator[None]:
-    """Run the kernels called in this block on `n_jobs` threads, or on one if more is unsafe."""
+def use(n_jobs: int | None, *inputs: Any) -> Iterator[None]:
+    """Run this block's kernels on `n_jobs` threads; on one if more are unsafe or `inputs` tiny."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    tiny = inputs and all(map(_is_tiny, inputs))
     with contextlib.ExitStack() as stack:
-        granted = _requested(n_jobs)
-        if granted > 1:
-            stack.callback(numba.set_num_threads, numba.get_num_threads())
-            # The workqueue layer aborts the process when two Python threads enter it.
-            if numba.threading_layer() == "workqueue" and count() == 1:
-                if _workqueue.acquire(blocking=False):
-                    stack.callback(_workqueue.release)
-                else:
-                    granted = 1
-            numba.set_num_threads(granted)
+        granted = 1 if n_jobs == 1 or tiny or forks.inherited_pool() else _claim(n_jobs, stack)
         stack.callback(_count.reset, _count.set(granted))
         yield
 
 
-def _requested(n_jobs: int | None) -> int:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
-    if n_jobs == 1 or _forked_from_pool:
-        return 1
-    if n_jobs is None:
-        return numba.get_num_threads()
+def _is_tiny(table: Any) -> bool:
+    """A lazy or missing shape counts as large."""
+    shape = getattr(table, "shape", [None])
+    return all(isinstance(size, int) for size in shape) and math.prod(shape) < _FEW_VALUES
+
+
+def _claim(n_jobs: int | None, stack: contextlib.ExitStack) -> int:
+    with _starting:  # Numba fixes multiprocessing's start method as it starts. That is the host's.
+        method = multiprocessing.get_start_method(allow_none=True)
+        before = numba.get_num_threads()
+        multiprocessing.set_start_method(method, force=True)
     most = numba.config.NUMBA_NUM_THREADS
-    return min(int(n_jobs), most) if n_jobs > 0 else max(most + 1 + int(n_jobs), 1)
-
-
-def _after_fork() -> None:
-    """GNU OpenMP kills a child that uses the pool its parent started."""
-    global _forked_from_pool
-    with contextlib.suppress(ValueError):  # No pool was started.
-        _forked_from_pool = bool(numba.threading_layer())
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    wanted = before if n_jobs is None else min(n_jobs, most) if n_jobs > 0 else most + 1 + n_jobs
+    if wanted <= 1:
+        return 1
+    # The workqueue layer aborts the process when two Python threads enter it.
+    if numba.threading_layer() == "workqueue" and count() == 1:
+        if not _workqueue.acquire(blocking=False):
+            return 1
+        stack.callback(_workqueue.release)
+    stack.callback(numba.set_num_threads, before)
+    numba.set_num_threads(wanted)
+    return int(wanted)

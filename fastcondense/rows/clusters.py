@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.means import CellSums, move_rows
+from fastcondense.kernels.means import CellSums, empty_cells, move_rows
 from fastcondense.rows.index import RowIndex
 
 
@@ -27,7 +27,7 @@ class Clusters:
     def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Assign the rows of the active groups, and return every cell's mean."""
         if self._sums is None:
-            self._sums, self._summed = empty_sums(centers), self._labels.copy()
+            self._sums, self._summed = empty_cells(centers), self._labels.copy()
         self.index.assign(centers, self._labels, bounds=self.bounds, active=active)
         means = centers.copy()
         self._move(self._sums, means)
@@ -41,14 +41,14 @@ class Clusters:
         """The same means summed afresh, without the rounding that passing rows left behind."""
         means = centers.copy()
         self._summed.fill(-1)
-        self._sums = empty_sums(centers)
+        self._sums = empty_cells(centers)
         self._move(self._sums, means)
         self.masses = self._sums.masses
         return means
 
     def sums(self, centers: np.ndarray) -> CellSums:
         """One assignment's sums, for a caller that adds up blocks of rows."""
-        sums, labels = empty_sums(centers), self.index.assign(centers, bounds=self.bounds)
+        sums, labels = empty_cells(centers), self.index.assign(centers, bounds=self.bounds)
         move_rows(
             self.index.X, self.weights, np.full_like(labels, -1), labels, sums, centers.copy()
         )
@@ -72,8 +72,3 @@ class Clusters:
             pairs.append(np.stack([cells, farthest])[:, own[farthest] > 0])
         cells, rows = np.concatenate(pairs, axis=1)
         return cells, rows
-
-
-def empty_sums(anchors: np.ndarray) -> CellSums:
-    k = len(anchors)
-    return CellSums(anchors.copy(), np.zeros(anchors.shape), np.zeros(k), np.zeros(k, np.int64))

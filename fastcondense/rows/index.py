@@ -9,13 +9,14 @@ from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.search import NODE_TILES, Centers, Layout, search
 from fastcondense.kernels.simd import LANES
-from fastcondense.kernels.sketch import sketch_centers, sketch_rows
+from fastcondense.kernels.sketch import plain_frame, sketch_centers, sketch_rows
 from fastcondense.kernels.tiles import empty_lanes
 from fastcondense.kernels.tree import bound_tiles
 from fastcondense.rows import paths
 from fastcondense.rows.layout import cut, sort_as_trees, tile_order
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
+_WORK_A_CALL = 2**33  # Products for each thread: a few tenths of a second.
 _NO_TABLE = np.empty((0, 1), np.float32)
 
 
@@ -40,7 +41,7 @@ class RowIndex:
         groups: np.ndarray | None = None,
     ) -> None:
         self.X, self._algorithm, self._n_centers = X, algorithm, n_centers
-        self.frame = paths.plain_frame(X, reach)
+        self.frame = plain_frame(X, float(reach))
         self._lay_out(searches, groups)
 
     def part(self, start: int, stop: int, searches: float) -> Self:
@@ -90,11 +91,14 @@ class RowIndex:
         if active is not None and not active.all():
             layout = layout._replace(spans=layout.spans[active[layout.spans[:, 2]]])
         table = sketch_centers(points, self.frame) if searches else _NO_TABLE
-        work = fused_pass(self.X, self.frame, layout, Centers(points, table, bounds), *args)
+        work = [
+            fused_pass(self.X, self.frame, piece, Centers(points, table, bounds), *args)
+            for piece in _pieces(layout, points.size // (len(bounds) - 1))
+        ]
         if self._on_trial and searches:
             first, stop, group = layout.spans.T
             pairs = LANES * ((stop - first) * np.diff(bounds)[group]).sum()
-            self._drop_what_does_not_pay(pairs, *work.sum(axis=0)[:2])
+            self._drop_what_does_not_pay(pairs, *np.sum(work, axis=(0, 1))[:2])
 
     def _lay_out(
         self, searches: float, groups: np.ndarray | None, may_project: bool = True
@@ -133,6 +137,14 @@ class RowIndex:
         elif not paths.projection_pays(self.frame, pairs, measured):
             self.layout = self.layout._replace(tiles=_NOTHING)
             self.frame = paths.with_basis(self.frame, self.frame.basis[:0])
+
+
+def _pieces(layout: Layout, center_values: int) -> list[Layout]:
+    count = layout.order.size * center_values // (_WORK_A_CALL * threads.count()) + 1
+    if count == 1:
+        return [layout]
+    parts = np.array_split(layout.spans, max(min(count, len(layout.spans) // threads.count()), 1))
+    return [layout._replace(spans=part, last=part is parts[-1]) for part in parts]
 
 
 def _spans(tile_bounds: np.ndarray) -> np.ndarray:

@@ -8,7 +8,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastcondense.inputs import reach_of
-from fastcondense.kernels.forces import COUNT_ONLY, SOFTMAX, Labelled, Links, Rule, Sums, force_pass
+from fastcondense.kernels.forces import (
+    COUNT_ONLY,
+    SOFTMAX,
+    Labelled,
+    Links,
+    Rule,
+    Sums,
+    empty_links,
+    empty_sums,
+    force_pass,
+)
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.rows.clusters import Clusters
@@ -115,27 +125,12 @@ class LabelledRows(Points):
     def linked_forces(
         self, prototypes: Prototypes, rule: Rule, by_class: bool, class_weights: np.ndarray | None
     ) -> tuple[Sums, Links]:
-        (k, d), n = prototypes.points.shape, len(self)
-        acting = 0 if rule.kind == COUNT_ONLY else 1
-        if not rule.recall or self._neighbours is None:
-            neighbours, rule = np.empty((rule.neighbours, n), np.int32), rule._replace(recall=False)
-        else:
-            neighbours = self._neighbours
-        if rule.kind == SOFTMAX:
-            self._neighbours = neighbours
-        links = Links(
-            neighbours,
-            np.empty((acting * rule.neighbours, n), np.int32),
-            np.empty((acting * rule.neighbours, n), self.X.dtype),
-        )
-        sums = Sums(
-            np.zeros((acting * k, d)),
-            np.zeros(k),
-            np.zeros((by_class * k, self.n_classes)),
-            np.zeros((k, 2)),
-            np.zeros(k, np.int64),
-            np.zeros(1, np.int64),
-        )
+        (k, d), links = prototypes.points.shape, empty_links(self.X, rule)
+        if rule.recall and self._neighbours is not None:
+            links = Links(self._neighbours, links.targets, links.strengths)
+        elif rule.kind == SOFTMAX:
+            self._neighbours, rule = links.neighbours, rule._replace(recall=False)
+        sums = empty_sums(k, d, self.n_classes, rule, by_class)
         factors = self.class_weights if class_weights is None else class_weights
         labelled = Labelled(self.classes, self.weights, factors, prototypes.labels)
         self.index(k).run(

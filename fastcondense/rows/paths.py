@@ -7,7 +7,7 @@ import numpy as np
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import leading_directions, multiply
 from fastcondense.kernels.simd import LANES, PANEL
-from fastcondense.kernels.sketch import Frame
+from fastcondense.kernels.sketch import SKETCH_EXPONENT, Frame, slack_for
 from fastcondense.kernels.tree import FANOUT
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "projection")
@@ -15,7 +15,6 @@ ALGORITHMS = ("auto", "brute", "kd_tree", "projection")
 _SIFT = 8  # Keeping the lowest bounds, for each centre.
 _SPLIT = 300  # One level of the tree.
 _MEASURE = 8  # One feature of a direct distance.
-_REACH = 30  # Sketches stay below 2³⁰, which leaves float32 room for their squares.
 
 
 def promising_path(rows: float, features: int, centers: float, searches: float) -> str:
@@ -38,19 +37,8 @@ def projection_pays(frame: Frame, pairs: int, measured: int) -> bool:
     return pairs * directions + measured * features * _MEASURE < pairs * features
 
 
-def plain_frame(X: np.ndarray, reach: float) -> Frame:
-    """A frame centred on a median, which wild values do not move."""
-    scale = math.ldexp(1.0, min(_REACH - math.frexp(reach)[1], np.finfo(X.dtype).maxexp - 2))
-    probes = np.sort(X[:: -(-len(X) // 31)], axis=0)
-    no_basis = np.empty((0, X.shape[1]), np.float32)
-    return with_basis(Frame(scale, probes[len(probes) // 2] * -scale, no_basis, 0.0), no_basis)
-
-
 def with_basis(frame: Frame, basis: np.ndarray) -> Frame:
-    """The slack is a worst-case bound on the rounding in sketching, screening and measuring."""
-    directions, features = basis.shape
-    slack = (4 * features * (1 + math.sqrt(directions)) + 32) * 2.0**-24
-    return Frame(frame.scale, frame.shift, basis, slack)
+    return frame._replace(basis=basis, slack=slack_for(basis.shape[1], len(basis)))
 
 
 def principal_basis(X: np.ndarray, frame: Frame, pairs: float) -> tuple[np.ndarray, bool]:
@@ -62,7 +50,7 @@ def principal_basis(X: np.ndarray, frame: Frame, pairs: float) -> tuple[np.ndarr
     count = max(min(d // 4, 64) // PANEL, 1) * PANEL
     size = int(np.clip(0.002 * pairs / count, 3 * count, 2048))
     sample = X[:: -(-n // size)] * frame.scale + frame.shift
-    sample = frozen(sample * 2.0**-_REACH, np.float32)
+    sample = frozen(sample * 2.0**-SKETCH_EXPONENT, np.float32)
     unseen, taught = np.split(sample, [len(sample) // 8])
     basis = leading_directions(taught, count, rounds=2).astype(np.float32)
     return basis, np.square(multiply(unseen, basis)).sum() > 0.55 * np.square(unseen).sum()

@@ -38,7 +38,7 @@ def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any
         from fastcondense.rows.dask_store import lazily
 
         return lazily(task, X)
-    with threads.use(n_jobs):
+    with threads.use(n_jobs, X):
         return task(X)
 
 

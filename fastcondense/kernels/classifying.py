@@ -1,0 +1,82 @@
+"""Classify one row at a time, with no set-up and no allocation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcondense.kernels.jit import inline, kernel
+from fastcondense.kernels.simd import REGISTER, fma, load_part, on_stack, splat, store_part
+from fastcondense.kernels.vectors import squared_distance
+
+_STACK = 4096  # Features and components of a row that fit on the stack.
+
+
+class Model(NamedTuple):
+    """A condensate as plain arrays. A row x maps to `((x - offset) * scale) @ matrix`."""
+
+    prototypes: np.ndarray  # (prototypes, components), mapped
+    classes: np.ndarray  # (prototypes,) positions in the condensate's `classes`
+    handicaps: np.ndarray  # (prototypes,) on squared distance; 1 without class weights or a prior
+    offset: np.ndarray  # (features,)
+    scale: np.ndarray  # (features,)
+    matrix: np.ndarray  # (features, components); empty for the identity
+
+
+@kernel
+def classify(model: Model, row: np.ndarray) -> int:
+    """The position of the row's class in the condensate's `classes`; -1 if it is not finite."""
+    (k, components), d, dtype = model.prototypes.shape, len(model.offset), model.prototypes.dtype
+    if row.ndim != 1 or len(row) != d:
+        raise ValueError("row must have one value for each of the model's features.")
+    rows, columns = model.matrix.shape if model.matrix.size else (d, d)
+    if not (k == len(model.classes) == len(model.handicaps) and d == rows == len(model.scale)):
+        raise ValueError("The model's arrays do not agree in shape.")
+    if columns != components:
+        raise ValueError("The model's prototypes do not have the width of its metric.")
+    if d + components > _STACK:
+        return _classify(model, row, np.empty(d + components, dtype))
+    return _classify(model, row, on_stack(model.prototypes, _STACK))
+
+
+@kernel
+def classify_rows(
+    X: np.ndarray,
+    prototypes: np.ndarray,
+    classes: np.ndarray,
+    handicaps: np.ndarray,
+    offset: np.ndarray,
+    scale: np.ndarray,
+    matrix: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    """Say whether every row was finite. Python passes plain arrays faster than a named tuple."""
+    model = Model(prototypes, classes, handicaps, offset, scale, matrix)
+    for row in range(len(X)):
+        out[row] = classify(model, X[row])
+        if out[row] < 0:
+            return False
+    return True
+
+
+@inline
+def _classify(model: Model, row: np.ndarray, room: np.ndarray) -> int:
+    """The arithmetic is that of `Metric.transform` and of the search, so the answers are theirs."""
+    d, components = len(row), model.prototypes.shape[1]
+    for j in range(d):
+        room[j] = row[j]
+        room[j] = (room[j] - model.offset[j]) * model.scale[j]
+        if not np.isfinite(room[j]):
+            return -1
+    first = d if model.matrix.size else 0
+    mapped = room[first : first + components]
+    for i in range(0, components if first else 0, REGISTER):
+        sums = splat(room.dtype.type(0), REGISTER)
+        for j in range(d):
+            sums = fma(load_part(model.matrix[j], i, REGISTER), room[j], sums)
+        store_part(mapped, i, sums)
+    best, least = -1, np.inf
+    for k in range(len(model.prototypes)):
+        squared = squared_distance(mapped, model.prototypes[k]) * model.handicaps[k]
+        if squared < least:
+            best, least = k, squared
+    return model.classes[best] if best >= 0 else -1
