@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastcondense.kernels import threads
+from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
+from fastcondense.kernels.forces import PAIR, SOFTMAX, Rule
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.stretch import link_scatter
+from fastcondense.rows.labelled import LabelledRows, Prototypes
+from tests import oracles
+from tests.support import PRUNED, assert_same, each_dtype, tangle
+
+each_width = pytest.mark.parametrize("d", [1, 5, 19])
+RULE = Rule(SOFTMAX, 6, 4.0, 0.3, 0.05)
+
+
+def problem(d, dtype=float, algorithm="brute"):
+    """Rows and prototypes for the kernel, and the same as the oracles' arguments."""
+    X, y = tangle(324, d)
+    X, y, rng = frozen(X, dtype), y.astype(np.int32), np.random.default_rng(0)
+    weights, class_weights = rng.uniform(0.5, 2, 301), np.array([1.0, 2.0, 0.5])
+    rows = LabelledRows(X[:301], weights, float(np.abs(X).max()), algorithm, y[:301], class_weights)
+    plain = rows.X.astype(float), rows.classes, weights * class_weights[rows.classes]
+    return rows, Prototypes(X[301:], y[301:]), (*plain, X[301:].astype(float), y[301:])
+
+
+@each_dtype
+@each_width
+def test_counts(d, dtype):
+    rows, prototypes, (X, y, weights, points, labels) = problem(d, dtype)
+    sums, counts = rows.tally(prototypes, True), oracles.class_counts(X, y, weights, points)
+    assert_allclose(sums.counts, counts)
+    assert_allclose(sums.hits[:, 1], counts[np.arange(23), labels])
+    assert_allclose(sums.hits.sum(axis=1), counts.sum(axis=1))
+    assert_array_equal(sums.sizes, np.bincount(oracles.assign(X, points), minlength=23))
+
+
+@each_dtype
+@each_width
+@pytest.mark.parametrize("temperature", [0.0, 3.0])
+def test_pair_forces(temperature, d, dtype):
+    rows, prototypes, plain = problem(d, dtype)
+    sums = rows.forces(prototypes, Rule(PAIR, 2, temperature))[0]
+    forces, loads, active = oracles.pair_forces(*plain, temperature)
+    assert_allclose(sums.forces, forces, atol=1000 * np.finfo(dtype).eps)
+    assert_allclose(sums.loads, loads)
+    assert sums.active[0] == active > 0
+
+
+@each_dtype
+@each_width
+@pytest.mark.parametrize(("m", "fidelity"), [(2, 0.0), (6, 0.0), (6, 0.3), (23, 1.0)])
+def test_softmax_forces(m, fidelity, d, dtype):
+    rows, prototypes, plain = problem(d, dtype)
+    sums = rows.forces(prototypes, Rule(SOFTMAX, m, 4.0 * d, fidelity, 0.05))[0]
+    forces, active = oracles.softmax_forces(*plain, m, 4.0 * d, fidelity, 0.05)
+    # The kernel leaves out links that are weaker than a thousandth.
+    assert_allclose(sums.forces, forces, atol=0.01 * np.abs(forces).max())
+    assert sums.active[0] == active
+
+
+@pytest.mark.parametrize("algorithm", PRUNED)
+def test_bits_depend_on_neither_path_nor_threads(algorithm):
+    rows, prototypes, _ = problem(5)
+    expected = rows.forces(prototypes, RULE, True)[0]
+    with threads.use(2):
+        assert_same(problem(5, float, algorithm)[0].forces(prototypes, RULE, True)[0], expected)
+
+
+def test_recalled_neighbours_are_measured_and_sorted_anew():
+    rows, prototypes, _ = problem(5)
+    rule, moved = RULE._replace(neighbours=23), prototypes._replace(points=prototypes.points * 0.7)
+    rows.forces(prototypes, rule)
+    assert_same(rows.forces(moved, rule._replace(recall=True))[0], rows.forces(moved, rule)[0])
+
+
+@each_dtype
+@each_width
+def test_link_scatter(d, dtype):
+    rows, prototypes, (X, _, weights, points, _) = problem(d, dtype)
+    sums, links = rows.forces(prototypes, RULE)
+    gaps, strengths = X - points[links.targets], links.strengths * (links.targets >= 0) * weights
+    scatter = link_scatter(rows.X, prototypes.points, weights, links, sums.forces)
+    assert_allclose(scatter, np.einsum("mn,mni,mnj->ij", strengths, gaps, gaps), atol=1e-8)
+
+
+@each_width
+def test_adam_step(d):
+    rng = np.random.default_rng(0)
+    (positions, forces, velocities), energies = rng.normal(size=(3, 7, d)), rng.random(7)
+    velocity = MOMENTUM * velocities + (1 - MOMENTUM) * forces
+    energy = MEMORY * energies + (1 - MEMORY) * np.square(forces).sum(axis=1)
+    expected = positions + 0.3 * velocity / (np.sqrt(energy)[:, None] + 0.01)
+    adam_step(positions, forces, velocities, energies, 0.3, 0.01)
+    assert_allclose(positions, expected)
+    assert_allclose(velocities, velocity)
+    assert_allclose(energies, energy)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+from fastcondense.kernels import linear, threads
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.vectors import magnitude
+from fastcondense.neighbors import all_distances
+from tests import oracles
+from tests.support import awkward, each_awkward, each_dtype
+
+each_shape = pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (17, 9, 5), (2001, 35, 33)])
+
+
+@each_dtype
+@each_shape
+def test_multiply(n, d, k, dtype):
+    X, matrix = np.split(awkward("gaussian", n + k, d, dtype), [n])
+    with threads.use(2):
+        product = linear.multiply(X, matrix, matrix[0])
+    assert product.dtype == dtype
+    expected = (X.astype(float) + matrix[0]) @ matrix.T
+    assert_allclose(product, expected, atol=500 * np.finfo(dtype).eps)
+
+
+def test_orthonormalize_zeroes_dependent_rows():
+    vectors = awkward("gaussian", 4, 19, float)
+    vectors[2] = vectors[0] - 2 * vectors[1]
+    Q, R = np.linalg.qr(vectors[[0, 1, 3]].T)
+    linear.orthonormalize(vectors)
+    assert_allclose(vectors, np.insert((Q * np.sign(R.diagonal())).T, 2, 0, axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize(("size", "rank"), [(1, 1), (6, 30), (21, 40), (21, 5)])
+def test_eigenvectors(size, rank):
+    X = awkward("gaussian", rank, size, float)
+    vectors, values = linear.eigenvectors(X.T @ X), np.linalg.eigvalsh(X.T @ X)[::-1]
+    assert_allclose(vectors @ vectors.T, np.eye(size), atol=1e-10)
+    assert_allclose(vectors @ X.T @ X @ vectors.T, np.diag(values), atol=1e-5)
+
+
+@each_dtype
+@pytest.mark.parametrize("d", [3, 40])
+def test_principal_components(d, dtype):
+    X = (awkward("gaussian", 500, d, float) * 0.8 ** np.arange(d)[::-1] + 50).astype(dtype)
+    expected = np.linalg.svd(X - X.mean(axis=0, dtype=float), full_matrices=False)[2][:3]
+    assert_allclose(np.abs(linear.principal_components(X, 3) @ expected.T), np.eye(3), atol=1e-3)
+
+
+@each_dtype
+@each_awkward
+@each_shape
+def test_all_distances(n, d, k, kind, dtype):
+    X = awkward(kind, n + k + 40, d, dtype)
+    with threads.use(2):
+        distances = all_distances(X[:n], X[-k:], float(np.abs(X).max()))
+    assert distances.dtype == dtype
+    expected = np.sqrt(oracles.squared_distances(X[:n], X[-k:]))
+    assert_allclose(distances, expected, 16 * np.finfo(dtype).eps)
+
+
+@each_dtype
+@pytest.mark.parametrize("n", [1, 16, 17, 70_001])
+@pytest.mark.parametrize("value", [-9.0, np.nan, -np.inf])
+def test_magnitude_sees_every_place(value, n, dtype):
+    for place in (0, n // 2, n - 1):
+        values = np.ones(n, dtype)
+        values[place] = value
+        with threads.use(2):
+            peak = magnitude(frozen(values))
+        assert_equal(peak if np.isfinite(peak) else None, 9 if value == -9 else None)

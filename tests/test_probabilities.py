@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import balanced_accuracy_score
+
+import fastcondense as fc
+from tests.support import awkward, each_awkward, each_condenser, each_rule, halves, predict, tangle
+
+
+def rare_class(n=8000):
+    rng = np.random.default_rng(0)
+    y = (rng.random(n) < 0.04).astype(int)
+    return halves(rng.normal(size=(n, 2)) + 1.3 * y[:, None], y)
+
+
+@each_awkward
+@pytest.mark.parametrize(
+    "options", [{}, {"class_weight": {0: 5}}, {"class_prior": [0.9, 0.0999, 0.0001]}]
+)
+def test_predict_is_the_most_probable_class_and_none_is_impossible(kind, options):
+    X, y = awkward(kind, 600, 3, np.float32), np.arange(600) % 3
+    model = fc.PrototypeClassifier(20, max_iter=2, random_state=0, **options).fit(X, y)
+    X = np.vstack([X, model.condensate_.prototypes])
+    probabilities = model.predict_proba(X)
+    assert_allclose(probabilities.sum(axis=1), 1)
+    assert probabilities.min() > 0
+    assert_array_equal(model.predict(X), probabilities.argmax(axis=1))
+
+
+@pytest.mark.parametrize("budget", [30, 400])
+def test_probabilities_are_calibrated_on_unseen_rows(budget):
+    X, y, X_test, y_test = halves(*tangle(12_000))
+    probabilities = fc.PrototypeClassifier(budget, random_state=0).fit(X, y).predict_proba(X_test)
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == y_test
+    gaps = np.bincount((15 * confidence).astype(int), confidence - right)
+    assert np.abs(gaps).sum() / len(y_test) < 0.035
+
+
+def test_class_prior_is_bayes_rule_and_needs_no_new_fit():
+    X, y, *_ = rare_class(2000)
+    model = fc.PrototypeClassifier(10, random_state=0).fit(X, y)
+    odds = model.predict_proba(X) * [0.3, 0.7] / np.bincount(y)
+    for prior in ([0.3, 0.7], {1: 7, 0: 3}):
+        corrected = model.set_params(class_prior=prior).predict_proba(X)
+        assert_allclose(corrected, odds / odds.sum(axis=1, keepdims=True))
+
+
+def test_a_good_detector_of_a_rare_event_is_mostly_wrong_when_it_fires():
+    X = np.repeat([1.0, 0.0, 1.0, 0.0], [990, 10, 1, 999])[:, None]
+    model = fc.PrototypeClassifier(class_prior=[0.9999, 0.0001], random_state=0)
+    model.fit(X, np.arange(2000) < 1000)
+    assert model.predict_proba([[1.0]])[0, 1] == pytest.approx(0.09, abs=0.005)
+
+
+@pytest.mark.parametrize("prior", [[1.0], [0.0, 1.0], [np.nan, 1], {0: 0.5, 2: 0.5}])
+def test_a_bad_prior_is_named(prior):
+    with pytest.raises(ValueError, match="class_prior"):
+        fc.PrototypeClassifier(class_prior=prior).fit(np.eye(2), [0, 1]).predict(np.eye(2))
+
+
+@each_condenser
+@each_rule
+def test_balanced_class_weights_find_the_rare_class(cls, rule):
+    X, y, X_test, y_test = rare_class()
+    model = cls(20, rule=rule, class_weight="balanced", random_state=0).fit(X, y)
+    assert balanced_accuracy_score(y_test, predict(model, X_test)) > 0.77  # At best 0.82.
+    assert_allclose(
+        np.bincount(model.condensate_.labels, model.condensate_.weights), np.bincount(y)
+    )
+
+
+@each_rule
+def test_more_class_weight_means_more_predictions_of_that_class(rule):
+    X, y, *_ = rare_class()
+    models = (
+        fc.PrototypeClassifier(20, rule=rule, class_weight={1: weight}, random_state=0)
+        for weight in (1, 20, 400)
+    )
+    assert (np.diff([model.fit(X, y).predict(X).sum() for model in models]) > 0).all()

@@ -1,0 +1,173 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastcondense as fc
+from tests import oracles
+from tests.support import (
+    accuracy,
+    blobs,
+    column,
+    each_condenser,
+    each_rule,
+    halves,
+    predict,
+    tangle,
+)
+
+each_moving_rule = pytest.mark.parametrize("rule", ["softmax", "pair"])
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("averaging", ["weighted", "mean"])
+@pytest.mark.parametrize(
+    ("rate", "decay", "rounds", "patience", "temperature"),
+    [(0.5, 0.95, 12, 5, None), (0.1, 1.0, 12, 1, None), (2.0, 0.8, 4, 9, 3.0)],
+)
+def test_the_pair_rule_follows_the_oracle(
+    rate, decay, rounds, patience, temperature, averaging, seed
+):
+    X, y = tangle(400, seed=seed)
+    weights, start = 1.0 + np.arange(400) % 4, (np.vstack([X[:13] + 0.1, X[13] + 99]), y[:14])
+    shared = {"decay": decay, "patience": patience, "temperature": temperature}
+    points, labels, scores = oracles.pair_rule(
+        X, y, weights, *start, rate=rate, rounds=rounds, averaging=averaging, **shared
+    )
+    model = fc.Condenser(rule="pair", metric="euclidean", init=start, random_state=0, **shared)
+    model.set_params(learning_rate=rate, max_iter=rounds, purity=averaging).fit(X, y, weights)
+    assert_allclose(model.history_["score"], scores)
+    assert_allclose(model.history_["step_size"][1:], rate * decay ** np.arange(len(scores) - 1))
+    assert_allclose(model.condensate_.prototypes, points)
+    assert_array_equal(model.condensate_.labels, labels)
+    assert model.condensate_.purity == pytest.approx(scores.max())
+
+
+@each_condenser
+@each_moving_rule
+@pytest.mark.parametrize("learning_rate", [None, 1e-6, 50.0])
+@pytest.mark.parametrize("batch_size", [None, 100])
+def test_what_is_kept_was_scored_and_is_never_below_the_start(cls, rule, learning_rate, batch_size):
+    X, y = tangle()
+    model = cls(15, rule=rule, learning_rate=learning_rate, batch_size=batch_size, random_state=0)
+    history = model.fit(X, y).history_
+    kept = accuracy(model, X, y) if rule == "softmax" else model.condensate_.purity
+    assert kept == pytest.approx(history["score"][model.best_iter_])
+    assert kept >= history["score"][0] - 1e-12
+    assert {key: len(values) for key, values in history.items()} == dict.fromkeys(
+        ("score", "active_share", "step_size"), model.n_iter_
+    )
+    assert ((history["active_share"] >= 0) & (history["active_share"] <= 1)).all()
+
+
+@each_moving_rule
+def test_refinement_beats_kmeans_on_unseen_rows(rule):
+    X, y, *test = halves(*blobs(8000, 4, 4, each=12))
+    refined, start = (
+        fc.PrototypeClassifier(16, rule=r, metric="euclidean", random_state=0).fit(X, y)
+        for r in (rule, None)
+    )
+    assert refined.score(*test) > start.score(*test) + 0.01
+
+
+@each_moving_rule
+@pytest.mark.parametrize(("options", "rounds"), [({"max_iter": 0}, 0), ({"patience": 2}, 2)])
+def test_max_iter_and_patience_end_a_fit(rule, options, rounds):
+    model = fc.Condenser(9, rule=rule, learning_rate=1e-12, random_state=0, **options)
+    assert (model.fit(*tangle()).n_iter_, model.best_iter_) == (1 + rounds, 0)
+
+
+def test_fidelity_keeps_prototypes_on_the_data():
+    X, y = tangle()
+    loose, tight = (
+        fc.PrototypeClassifier(9, fidelity=f, metric="euclidean", random_state=0).fit(X, y)
+        for f in (0, 3)
+    )
+    assert tight.condensate_.nearest(X)[0].mean() < loose.condensate_.nearest(X)[0].mean()
+
+
+@each_condenser
+@each_rule
+@pytest.mark.parametrize("metric", ["euclidean", "standardized"])
+def test_weights_equal_repeated_rows(cls, rule, metric):
+    X, y = tangle(400)
+    repeats = np.random.default_rng(0).integers(4, size=400)
+    model = cls(
+        rule=rule, metric=metric, init=(X[:9] + 0.1, y[:9]), batch_size=9999, random_state=0
+    )
+    weighted = model.fit(X, y, repeats).condensate_
+    repeated = model.fit(X.repeat(repeats, axis=0), y.repeat(repeats)).condensate_
+    assert_allclose(weighted.prototypes, repeated.prototypes, atol=1e-6)
+    assert_allclose(weighted.weights, repeated.weights)
+
+
+@each_condenser
+@pytest.mark.parametrize("metric", ["euclidean", "auto", "learned"])
+def test_init_is_the_start(cls, metric):
+    X, y = tangle()
+    start = fc.Condenser(12, random_state=1).fit(X, y).condensate_
+    result = cls(init=start, metric=metric, max_iter=0, random_state=0).fit(X, y).condensate_
+    assert_allclose(result.prototypes, start.prototypes)
+    assert_array_equal(result.labels, start.labels)
+
+
+@each_condenser
+@each_rule
+def test_small_cells_are_dropped_but_never_a_class(cls, rule):
+    X, y = tangle(900)
+    c = cls(40, rule=rule, min_cell_size=20, random_state=0).fit(X, y).condensate_
+    assert np.bincount(c.nearest(X)[1][:, 0], minlength=len(c)).min() >= 20
+    c = cls(40, rule=rule, min_cell_size=10**6, random_state=0).fit(X, y).condensate_
+    assert c.labels.tolist() == [0, 1, 2]
+
+
+@each_condenser
+@each_rule
+def test_a_compact_class_of_five_rows_survives(cls, rule):
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(5000, 2)), 1 + 0.01 * rng.normal(size=(5, 2))])
+    model = cls(rule=rule, random_state=0).fit(X, np.arange(5005) >= 5000)
+    assert predict(model, X[5000:]).any()
+
+
+def hard_case(name):
+    """A budget, rows to train on, and rows to test on."""
+    if name == "many classes":
+        return "sqrt", *halves(*blobs(40_000, 8, 1000, spread=1.5))
+    X, y = tangle(6000)
+    rng = np.random.default_rng(0)
+    if name == "identical rows":
+        same = rng.random(len(X)) < 0.6
+        X[same], y[same] = X[0], y[0]
+    if name == "wild cells":
+        X[rng.integers(len(X), size=12), rng.integers(4, size=12)] = 9999
+    return (2, *halves(X, y > 0)) if name == "two prototypes" else (12, *halves(X, y))
+
+
+@each_condenser
+@pytest.mark.parametrize("name", ["many classes", "identical rows", "two prototypes", "wild cells"])
+def test_refinement_does_no_harm_on_hard_cases(cls, name):
+    budget, X, y, *test = hard_case(name)
+    refined, start = (cls(budget, rule=r, random_state=0).fit(X, y) for r in ("softmax", None))
+    assert accuracy(refined, *test) >= accuracy(start, *test) - 0.005
+
+
+@each_condenser
+@each_rule
+@pytest.mark.parametrize("metric", ["auto", "euclidean", "standardized", "learned"])
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [(np.ones((4, 2)), [0, 0, 1, 1]), (np.ones((1, 2)), [0]), (column(range(50)), [0] * 50)],
+    ids=["identical rows", "one row", "one class"],
+)
+def test_degenerate_input_keeps_every_class(cls, rule, metric, X, y):
+    c = cls(rule=rule, metric=metric, random_state=0).fit(X, y).condensate_
+    assert np.isfinite(c.prototypes).all()
+    assert set(c.labels) == set(y)
+    assert_allclose(c.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("cls", [fc.Condenser, fc.KMeans, fc.MiniBatchKMeans])
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_only_verbose_shows_a_bar(cls, verbose, capsys):
+    cls(9, verbose=verbose, random_state=0).fit(*tangle(600))
+    assert ("round" in "".join(capsys.readouterr())) == bool(verbose)
