@@ -62,6 +62,7 @@ def test_columns_must_match_those_of_the_fit(cls):
         (X[:, 0], "class labels are needed"),
         (np.where(y, y, np.nan), "missing labels"),
         (["a", None] * 30, "missing labels"),
+        (["a", np.nan] * 30, "missing labels"),
         (np.array(["a", 1] * 30, object), "mixes"),
         (y[1:], "60 rows, but y has 59"),
         (None, "requires y"),

@@ -153,3 +153,14 @@ def test_rows_of_weight_zero_are_as_good_as_absent(cls):
     X[~kept] += 100
     weighted, absent = (cls(9, random_state=0).fit(*a) for a in [(X, y, kept), (X[kept], y[kept])])
     assert_array_equal(results(weighted)[0], results(absent)[0])
+
+
+@pytest.mark.filterwarnings("error")
+@each_estimator
+@each_dtype
+def test_one_cell_holding_the_largest_float(cls, dtype):
+    """That is what `np.nan_to_num` makes of infinity."""
+    X, y = blobs(spread=0.1)
+    X = X.astype(dtype)
+    X[0, 0] = np.finfo(dtype).max
+    assert adjusted_rand_score(y[1:], predict(cls(4, random_state=0).fit(X, y), X[1:])) > 0.95

@@ -77,3 +77,8 @@ def test_more_class_weight_means_more_predictions_of_that_class(rule):
         for weight in (1, 20, 400)
     )
     assert (np.diff([model.fit(X, y).predict(X).sum() for model in models]) > 0).all()
+
+
+def test_a_row_far_from_all_prototypes_has_probabilities():
+    model = fc.PrototypeClassifier(9, random_state=0).fit(*tangle(300))
+    assert_allclose(model.predict_proba([[1e200, 0, 0, 0]]).sum(), 1)

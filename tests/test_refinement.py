@@ -171,3 +171,9 @@ def test_degenerate_input_keeps_every_class(cls, rule, metric, X, y):
 def test_only_verbose_shows_a_bar(cls, verbose, capsys):
     cls(9, verbose=verbose, random_state=0).fit(*tangle(600))
     assert ("round" in "".join(capsys.readouterr())) == bool(verbose)
+
+
+@each_condenser
+def test_init_takes_the_place_of_the_budget(cls):
+    X, y = tangle(300)
+    assert len(cls(2, init=(X[:6], y[:6]), random_state=0).fit(X, y).condensate_) == 6

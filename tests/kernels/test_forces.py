@@ -96,3 +96,12 @@ def test_adam_step(d):
     assert_allclose(positions, expected)
     assert_allclose(velocities, velocity)
     assert_allclose(energies, energy)
+
+
+@each_dtype
+@pytest.mark.parametrize("factor", [1e3, 1e12, 1e30])
+def test_prototypes_that_a_long_step_threw_far_off_are_still_found(factor, dtype):
+    rows, prototypes, (X, *_) = problem(5, dtype)
+    far = prototypes._replace(points=prototypes.points * dtype(factor))
+    neighbours = rows.forces(far, RULE)[1].neighbours
+    assert_array_equal(neighbours.T, oracles.nearest(X, far.points, 6)[1])

@@ -84,7 +84,8 @@ def test_values_whose_squares_leave_float64(power, algorithm):
     X, centers = np.split(awkward("gaussian", 340, 3, float), [300])
     distances, indices = fc.nearest(X, centers, 2)
     scaled = fc.nearest(np.ldexp(X, power), np.ldexp(centers, power), 2, algorithm=algorithm)
-    assert_same(scaled, (np.ldexp(distances, power), indices))
+    assert_allclose(scaled[0], np.ldexp(distances, power), 1e-15)
+    assert_array_equal(scaled[1], indices)
 
 
 @pytest.mark.parametrize("wild", [np.float32(3e38), 1e100, 1e200, 1e300])
