@@ -164,3 +164,10 @@ def test_one_cell_holding_the_largest_float(cls, dtype):
     X = X.astype(dtype)
     X[0, 0] = np.finfo(dtype).max
     assert adjusted_rand_score(y[1:], predict(cls(4, random_state=0).fit(X, y), X[1:])) > 0.95
+
+
+@each_condenser
+def test_the_largest_float_among_overlapping_classes(cls):
+    X, y = tangle(900)
+    X[0, 0] = np.finfo(float).max
+    assert np.mean(predict(cls(15, random_state=0).fit(X, y), X) == y) > 0.7
