@@ -13,6 +13,7 @@ from fastcondense.kernels.vectors import magnitude
 
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
+MAX_VALUE = 1e280  # Beside a larger value, float64 cannot hold the squares of ordinary ones.
 _BLOCK_VALUES = 2**18
 
 
@@ -30,6 +31,8 @@ def dense(block: Any) -> np.ndarray:
 
 def as_table(X: Any, name: str = "X") -> Any:
     """A 2-D array or CSR matrix of real numbers, copied only if it is not one already."""
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked values. Fill them, or drop their rows.")
     table = X.tocsr() if is_sparse(X) else np.asarray(X)
     if table.ndim != 2 or not table.shape[1]:
         raise ValueError(f"{name} must have shape (rows, features), not {table.shape}.")
@@ -43,7 +46,7 @@ def as_table(X: Any, name: str = "X") -> Any:
 
 def refuse_text(X: Any, name: str = "X") -> None:
     """Raise if a column does not hold numbers."""
-    table = np.asarray(X)
+    table = np.asarray(X, object if isinstance(X, list) else None)
     if table.ndim != 2 or table.dtype.kind in "biufc":
         return
     for column in range(table.shape[1]):
@@ -58,7 +61,7 @@ def refuse_text(X: Any, name: str = "X") -> None:
 
 
 def reach_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -> float:
-    """The largest absolute value. Raises on NaN and infinity, naming the column and the row."""
+    """The largest absolute value. Raises on NaN and on values out of range, naming where."""
     if table.shape[0] > MAX_ROWS:
         raise ValueError(f"{name} has {table.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
     values = table.data if is_sparse(table) else table
@@ -68,14 +71,15 @@ def reach_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -
         reach = magnitude(frozen(values.ravel("K")))
     else:
         reach = max(float(values.max()), -float(values.min()))
-    if math.isfinite(reach):
+    if reach <= MAX_VALUE:
         return reach
-    block = next(block for block in blocks(table) if not np.isfinite(dense(table[block])).all())
-    row, column = np.argwhere(~np.isfinite(dense(table[block])))[0]
-    value = "NaN" if np.isnan(table[block.start + row, column]) else "inf"
-    raise _missing(
-        names, name, column, block.start + row if rows is None else rows[block][row], value
-    )
+    for block in blocks(table):
+        part = dense(table[block]).astype(np.float64)
+        for row, column in np.argwhere(~(np.abs(part) <= MAX_VALUE))[:1]:
+            value = "NaN" if np.isnan(part[row, column]) else f"{part[row, column]:.3g}"
+            row = block.start + row if rows is None else rows[block][row]
+            raise _missing(names, name, column, row, value)
+    raise AssertionError("The value out of range was not found.")
 
 
 def check_center_values(count: int, features: int, name: str) -> None:
@@ -111,7 +115,7 @@ def float_type(*tables: np.ndarray) -> np.dtype:
 def safe_scale(reach: float) -> float:
     """1, or a power of two that brings such values to where float64 holds their squares."""
     exponent = math.frexp(reach)[1]
-    return 1.0 if abs(exponent) < 400 else math.ldexp(1.0, min(300 - exponent, 1000))
+    return 1.0 if abs(exponent) < 400 else math.ldexp(1.0, min(440 - exponent, 1000))
 
 
 def blocks(table: Any, values: int = _BLOCK_VALUES) -> Iterator[slice]:
@@ -152,7 +156,7 @@ def _refuse_non_labels(labels: Any) -> None:
     for label in labels:
         if label is None or type(label).__name__ == "NAType" or label != label:
             raise ValueError("y holds missing labels (NaN or None). Drop or label those rows.")
-        if isinstance(label, float | np.floating) and label % 1 != 0:
+        if isinstance(label, float | np.floating) and not float(label).is_integer():
             raise ValueError(
                 f"Unknown label type: y is continuous (it holds {label}), but class labels are "
                 "needed. Bin it into classes first."

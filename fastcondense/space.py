@@ -7,6 +7,10 @@ import numpy as np
 
 from fastcondense.kernels.linear import multiply
 
+_WILD = (
+    1e12  # Of a column's usual width. A value beyond is as far as can be, and must not overflow.
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Metric:
@@ -14,7 +18,7 @@ class Metric:
 
     Attributes
     ----------
-    name : "euclidean", "standardized", "range", "robust" or "learned"
+    name : "euclidean", "standardized", "range", "robust", "uniform" or "learned"
     offset, scale : arrays of shape (features,)
     matrix : array of shape (components, features), or None for the identity
     """
@@ -49,8 +53,11 @@ class Metric:
         """Float rows in the metric's own coordinates, in the same precision."""
         if self.is_identity:
             return X
-        mapped = np.subtract(X, self.offset.astype(X.dtype), order="C")
-        mapped *= self.scale.astype(X.dtype)
+        with np.errstate(over="ignore"):
+            mapped = np.subtract(X, self.offset.astype(X.dtype), order="C")
+            mapped *= self.scale.astype(X.dtype)
+        if self.name != "euclidean":
+            np.clip(mapped, -_WILD, _WILD, out=mapped)
         return mapped if self.matrix is None else multiply(mapped, self.matrix)
 
     def lift(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:

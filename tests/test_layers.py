@@ -12,15 +12,16 @@ import fastcondense
 # From the top. Modules on one line may import each other. A new module needs a place here.
 LAYERS = [
     {"__main__"},
-    {"cli", "demo", "plot", "evaluation"},
+    {"cli", "demo", "plot", "evaluation", "warmup"},
     {"estimators"},
     {"merging"},
     {"fitting"},
     {"condensate"},
-    {"cells", "space", "neighbors", "probability"},
+    {"cells", "neighbors", "probability"},
     {"rows"},
-    {"inputs", "progress"},
+    {"space", "inputs", "progress"},
     {"kernels"},
+    {"forks"},
 ]
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 ROOT = Path(fastcondense.__file__).parent

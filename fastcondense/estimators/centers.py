@@ -23,6 +23,7 @@ from fastcondense.inputs import (
     check_choice,
     check_number,
     columns,
+    dense,
     is_dask,
     reach_of,
 )
@@ -147,7 +148,7 @@ class CentersEstimator(
             raise ValueError(
                 f"init has shape {centers.shape}, but n_clusters and X's features make {wanted}."
             )
-        return np.ascontiguousarray(centers)
+        return np.ascontiguousarray(dense(centers))
 
     def _warn_of_empty_clusters(self, labels: Any) -> None:
         if (

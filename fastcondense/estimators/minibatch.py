@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
 from fastcondense.estimators.centers import CentersEstimator, Problem
 from fastcondense.estimators.validation import unchanged_on_error
 from fastcondense.fitting.minibatch import RunningMeans, best_start, minibatch, step
@@ -79,14 +77,14 @@ class MiniBatchKMeans(CentersEstimator):
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             self._rng = as_generator(self.random_state)
             problem = self._problem(X, sample_weight, None, self._rng)
-            points, centers = problem.points, self._start(problem)
+            points, start = problem.points, self._start(problem)
             size = min(self.batch_size, len(points))
             steps = self.max_iter * len(points) // size
             tolerance = self.tol and self.tol * points.moments()[2].mean()
             with progress(steps, self.verbose) as report:
                 state, self.n_steps_ = minibatch(
                     points,
-                    centers,
+                    start,
                     size,
                     steps,
                     tolerance,
@@ -110,7 +108,7 @@ class MiniBatchKMeans(CentersEstimator):
             if not isinstance(batch := problem.points, Points):
                 raise ValueError("A batch must fit in memory. Pass smaller ones, or use fit.")
             if fitted is None:
-                state, self.n_steps_ = RunningMeans.at(self._start(problem)), 0
+                state, self.n_steps_ = self._start(problem), 0
             else:
                 centers = fitted.astype(batch.X.dtype) * problem.unit
                 state = replace(self._state, centers=centers)
@@ -118,7 +116,7 @@ class MiniBatchKMeans(CentersEstimator):
             self.n_steps_ += 1
         return self
 
-    def _start(self, problem: Problem) -> np.ndarray:
+    def _start(self, problem: Problem) -> RunningMeans:
         init, runs = self._starts(problem, runs_at_random=3)
         check_number("batch_size", self.batch_size, 1, whole=True)
         check_number("max_no_improvement", self.max_no_improvement, 0, whole=True, optional=True)
@@ -135,6 +133,7 @@ class MiniBatchKMeans(CentersEstimator):
             state.centers / unit,
             state.cost * points.sample.weights.sum(),
         )
+        self.__dict__.pop("labels_", None)
         if self.compute_labels:
             inertia, labels = points.assess(state.centers)
             self._label(problem, labels)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from fastcondense.inputs import as_table, is_dask, refuse_text
+from fastcondense.inputs import as_table, encode_labels, is_dask, refuse_text
 
 
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
@@ -21,6 +21,8 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
         return X
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if np.ma.is_masked(X):
+        as_table(X)
     try:
         return as_table(
             validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
@@ -38,6 +40,8 @@ def checked_labels(estimator: Any, y: Any, X: Any) -> Any:
     if is_dask(X):
         return y
     labels = np.asarray(y)
+    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
+        encode_labels(np.array(y, object).ravel())  # NumPy has turned any NaN or number into text.
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != X.shape[0]:
         raise ValueError(

@@ -29,7 +29,7 @@ class Condensed(NamedTuple):
 
 
 def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Condensed:
-    budget, (n, d) = settings.n_prototypes, source.shape
+    budget, (n, d) = settings.n_prototypes if settings.init is None else "sqrt", source.shape
     if isinstance(budget, Integral):
         check_center_values(min(int(budget), n), d, "prototypes")
     classes = source.census.classes

@@ -7,7 +7,12 @@ from fastcondense.fitting.map_learning import short_fit
 from fastcondense.fitting.scaling import best_scaling, standardized
 from fastcondense.fitting.scoring import accuracy
 from fastcondense.fitting.settings import Settings
-from fastcondense.kernels.linear import multiply, orthonormalize, principal_components
+from fastcondense.kernels.linear import (
+    multiply,
+    orthonormalize,
+    principal_components,
+    solve_covariance,
+)
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 from fastcondense.rows.moments import cell_moments
 from fastcondense.space import Metric
@@ -79,9 +84,10 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
 
 
 def _telling_directions(rows: LabelledRows, count: int) -> np.ndarray:
-    """Those along which the class means differ, which may have little variance; then the widest."""
+    """Those that best separate the class means, which may have little variance; then the widest."""
     means = cell_moments(rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes])[1]
-    between = principal_components(means, min(rows.n_classes - 1, max(count // 2, 2), count))
-    directions = np.concatenate([between, principal_components(rows.X, count)])
+    between = principal_components(means, min(rows.n_classes - 1, max(count // 4, 2), count))
+    discriminants = solve_covariance(rows.X - means.astype(rows.X.dtype)[rows.classes], between)
+    directions = np.concatenate([discriminants, principal_components(rows.X, count)])
     orthonormalize(directions)
     return directions[np.argsort(~directions.any(axis=1), kind="stable")[:count]]

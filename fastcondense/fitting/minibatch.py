@@ -13,6 +13,7 @@ from fastcondense.rows.index import RowIndex
 from fastcondense.rows.passes import AnyPoints
 from fastcondense.rows.points import Points, inertia_of
 
+_TRACE = np.finfo(float).tiny
 _ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
 
 
@@ -24,19 +25,21 @@ class RunningMeans:
     cost: float = 0.0  # The last batch's mean squared distance, before its step.
 
     @classmethod
-    def at(cls, centers: np.ndarray) -> Self:
-        return cls(centers, np.zeros(len(centers)))
+    def at(cls, centers: np.ndarray, on_rows: bool) -> Self:
+        """A centre that starts on a row is known to have one, however rarely it is drawn."""
+        return cls(centers, np.full(len(centers), on_rows * _TRACE))
 
 
 def best_start(
     points: Points, k: int, init: Start, tries: int, size: int | None, rng: np.random.Generator
-) -> np.ndarray:
+) -> RunningMeans:
     """The start with the least inertia, from `size` random rows or from all."""
     if size is not None and max(size, 3 * k) < len(points):
         points = points[rng.choice(len(points), max(size, 3 * k), replace=False)]
     clusters = points.clusters(np.array([k]), tries + 1)
     starts = [start(clusters, init, False, rng) for _ in range(tries)]
-    return starts[0] if tries == 1 else min(starts, key=points.inertia)
+    best = starts[0] if tries == 1 else min(starts, key=points.inertia)
+    return RunningMeans.at(best, on_rows=isinstance(init, str))
 
 
 def step(
@@ -70,15 +73,16 @@ def _reseed_starved(
         return
     gaps = RowIndex(frozen(centers[starved]), batch.reach, "brute", 1).nearest(centers, 2)[0][:, 1]
     losses = (masses[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
+    losses[masses[starved] == 0] = 0
     chances = batch.weights * np.square(distances, dtype=np.float64)
     cheap = starved[losses < starvation * masses.mean() * cost][: np.count_nonzero(chances) // 2]
     centers[cheap] = batch.X[rng.choice(len(batch), len(cheap), False, chances / chances.sum())]
-    masses[cheap] = 0
+    masses[cheap] = _TRACE
 
 
 def minibatch(
     points: AnyPoints,
-    centers: np.ndarray,
+    state: RunningMeans,
     size: int,
     steps: int,
     tolerance: float,
@@ -88,7 +92,7 @@ def minibatch(
     report: Callable[..., None],
 ) -> tuple[RunningMeans, int]:
     """Step until the centres stay put or the smoothed cost stops falling. Count the steps."""
-    state, smoothed, lowest, stale = RunningMeans.at(centers), 0.0, np.inf, 0
+    smoothed, lowest, stale = 0.0, np.inf, 0
     for count in range(1, steps + 1):
         if isinstance(points, Points):
             batch = points if size == len(points) else points[rng.integers(len(points), size=size)]
@@ -96,6 +100,8 @@ def minibatch(
             continue
         before, state = state.centers, step(state, batch, starvation, rng)
         report(cost=state.cost)
+        if not state.cost and size == len(points):
+            break
         if count == 1:  # That was the cost of the start.
             continue
         smoothed += (1 if count == 2 else min(2 * size / len(points), 1)) * (state.cost - smoothed)

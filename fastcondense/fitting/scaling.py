@@ -38,14 +38,18 @@ def best_scaling(rows: LabelledRows) -> Metric:
 
 
 def _candidates(rows: LabelledRows, sample: LabelledRows) -> list[Metric]:
-    """Scalings, the favourite first. All but "euclidean" are blind to each column's units."""
+    """Scalings, the favourite first. All but "uniform" are blind to each column's units."""
     deviations = np.sqrt(column_moments(rows.X, rows.weights)[1])
     places = (np.array([0, 0.1, 0.5, 0.9, 1]) * (len(sample) - 1)).astype(int)
     least, low, median, high, most = np.sort(sample.X, axis=0)[places].astype(np.float64)
     ranges = np.maximum(most - least, deviations)
     spreads = np.where(high > low, (high - low) / 2.56, deviations)  # A normal column's deviation.
     by_deviation = _dividing_by("standardized", median, deviations, rows)
-    others = [_dividing_by("robust", median, spreads, rows), Metric.euclidean(len(median))]
+    uniform = np.where(deviations > 0, spreads.max(), 0)
+    others = [
+        _dividing_by("robust", median, spreads, rows),
+        _dividing_by("uniform", median, uniform, rows),
+    ]
     varying = np.sort(ranges[high > low])
     if len(varying) < 3 or np.isclose(varying, varying[len(varying) // 2], 0.02, 0).mean() < 0.6:
         return [by_deviation, _dividing_by("range", median, ranges, rows), *others]

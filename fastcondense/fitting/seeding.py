@@ -8,7 +8,8 @@ from fastcondense.kernels.tiles import empty_lanes, tiles_of
 from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.layout import bounds_of, by_group, cut, tile_order
 
-_ROWS_A_CENTER, _FEWEST_CENTERS = 16, 64
+_ROWS_A_CENTER, _FEWEST_CENTERS, _FEWEST_A_GROUP = 16, 64, 4
+_SAMPLE_BYTES = 2**24
 _THOROUGH = 4  # Times as many rows, for a start that decides the result...
 _AFFORDABLE = 2**30  # ...as long as centres * rows * features stays below this.
 _SPAN_TILES = 8
@@ -21,10 +22,14 @@ def seed(
     """The rows to start from, group by group."""
     counts = np.diff(clusters.bounds)
     groups = np.zeros(len(clusters.weights), np.int32) if groups is None else groups
-    wanted = _ROWS_A_CENTER * np.maximum(counts, _FEWEST_CENTERS)
+    row_bytes = clusters.index.X[0].nbytes
+    wanted = np.maximum(counts, _FEWEST_CENTERS // len(counts) + _FEWEST_A_GROUP)
+    wanted = wanted * np.clip(_SAMPLE_BYTES / (wanted.sum() * row_bytes), 3, _ROWS_A_CENTER)
     if thorough:
         work = (counts * wanted).sum() * clusters.index.X.shape[1]
-        wanted = wanted * np.clip(_AFFORDABLE / work, 1, _THOROUGH)
+        wanted = wanted * np.clip(
+            min(_AFFORDABLE / work, _SAMPLE_BYTES / (wanted.sum() * row_bytes)), 1, _THOROUGH
+        )
     rows, weights = _sample(clusters, groups, wanted, rng)
     order, tile_bounds = tile_order(len(rows), groups[rows])
     # A row that pads a tile shares its weight with its copies.
@@ -66,7 +71,7 @@ def _sample(
     """
     weights, sizes = clusters.weights, np.bincount(groups)
     counts = np.diff(clusters.bounds)
-    if (sizes <= 2 * wanted).all():
+    if (sizes <= 1.5 * wanted).all():
         return np.arange(len(groups)), weights
     owners = np.arange(len(counts)).repeat(counts)
     rough = by_group(groups)[bounds_of(sizes)[owners] + rng.integers(sizes[owners])]
@@ -76,6 +81,6 @@ def _sample(
     costs /= np.maximum(np.bincount(groups, costs * weights), tiny)[groups]
     costs += (1 / np.maximum(np.bincount(cells, weights, len(rough)) * counts[owners], tiny))[cells]
     chances = np.minimum(costs * weights * (wanted / 2)[groups], 1)
-    chances[(sizes <= 2 * wanted)[groups]] = 1
+    chances[(sizes <= 1.5 * wanted)[groups]] = 1
     rows = np.flatnonzero(rng.random(len(chances)) < chances)
     return rows, weights[rows] / chances[rows]

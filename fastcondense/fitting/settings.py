@@ -41,7 +41,7 @@ class Settings:
         check_number("budget_tolerance", self.budget_tolerance, 0, 1)
         check_number("n_components", self.n_components, 1, whole=True, optional=True)
         check_number("fidelity", self.fidelity, 0, optional=True)
-        check_number("learning_rate", self.learning_rate, 0, strict=True, optional=True)
+        check_number("learning_rate", self.learning_rate, 0, 100, strict=True, optional=True)
         check_number("decay", self.decay, 0, 1, strict=True, optional=True)
         check_number("temperature", self.temperature, 0, strict=True, optional=True)
         check_number("batch_size", self.batch_size, 1, whole=True, optional=True)

@@ -48,7 +48,8 @@ def given_start(init: Any, table: Table, metric: Metric) -> Prototypes:
             f"init has prototypes of shape {points.shape}, but {len(labels)} labels; "
             f"X has {table.X.shape[1]} features."
         )
-    reach_of(points, name="init")
+    if reach_of(points, name="init") > float(np.finfo(float_type(table.X)).max):
+        raise ValueError("init holds values beyond the range of X's type.")
     numbers = {label: number for number, label in enumerate(table.classes.tolist())}
     if unknown := set(labels) - set(numbers):
         raise ValueError(f"init has the label {unknown.pop()!r}, which has no rows in y.")

@@ -11,6 +11,7 @@ from fastcondense.kernels.vectors import dot
 
 _SPARE, _ROUNDS = 16, 3  # Extra directions, and rounds, that make subspace iteration converge.
 _SWEEPS = 20
+_SOLVER_ROUNDS, _RIDGE = 10, 0.003
 
 
 def multiply(X: np.ndarray, matrix: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
@@ -81,6 +82,26 @@ def principal_components(X: np.ndarray, count: int) -> np.ndarray:
     basis = leading_directions(centred, min(count + _SPARE, centred.shape[1]), _ROUNDS)
     scores = multiply(centred, basis).T.astype(np.float64, order="C")
     return multiply(eigenvectors(multiply(scores, scores))[:count], basis.T)
+
+
+def solve_covariance(centred: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Rows near `targets @ inverse(covariance)`, up to scale.
+
+    Conjugate gradients stop early, which keeps directions that only seem thin from taking over.
+    """
+    centred = centred / (np.abs(centred).max() or 1)
+    columns, ridge = (
+        np.ascontiguousarray(centred.T),
+        _RIDGE * np.square(centred).mean() * len(centred),
+    )
+    solution, residual, direction = np.zeros(targets.shape), targets.astype(np.float64), targets
+    for _ in range(_SOLVER_ROUNDS):
+        image = multiply(columns, multiply(centred, direction).T).T + (ridge or 1) * direction
+        before = np.square(residual).sum(axis=1, keepdims=True) + 1e-30
+        step = before / ((direction * image).sum(axis=1, keepdims=True) + 1e-30)
+        solution, residual = solution + step * direction, residual - step * image
+        direction = residual + np.square(residual).sum(axis=1, keepdims=True) / before * direction
+    return solution
 
 
 @kernel

@@ -116,7 +116,7 @@ class RowIndex:
                 self.frame = paths.with_basis(self.frame, basis)
         tiles = boxes = _NOTHING
         if path == "kd_tree":
-            sort_as_trees(self.X, order, tile_bounds)
+            sort_as_trees(self.X, order, np.array([n]) if groups is None else np.bincount(groups))
             tiles, boxes = self._sketch(order, d), np.empty((len(order), 2, d), np.float32)
             bound_tiles(tiles, boxes)
         elif len(self.frame.basis):

@@ -123,7 +123,11 @@ class LabelledRows(Points):
         return self.linked_forces(prototypes, rule, by_class, class_weights)[0]
 
     def linked_forces(
-        self, prototypes: Prototypes, rule: Rule, by_class: bool, class_weights: np.ndarray | None
+        self,
+        prototypes: Prototypes,
+        rule: Rule,
+        by_class: bool = False,
+        class_weights: np.ndarray | None = None,
     ) -> tuple[Sums, Links]:
         (k, d), links = prototypes.points.shape, empty_links(self.X, rule)
         if rule.recall and self._neighbours is not None:

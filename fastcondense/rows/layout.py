@@ -21,17 +21,21 @@ def tile_order(n: int, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarra
     return order.reshape(-1, LANES), bounds_of(-(-sizes // LANES))
 
 
-def sort_as_trees(X: np.ndarray, order: np.ndarray, tile_bounds: np.ndarray) -> None:
+def sort_as_trees(X: np.ndarray, order: np.ndarray, sizes: np.ndarray) -> None:
     """Reorder each group's rows, in place, so that every aligned run of tiles is compact."""
-    bounds, size = tile_bounds * LANES, LANES
-    while size < np.diff(bounds).max():
+    bounds, size, flat = bounds_of(sizes + -sizes % LANES), LANES, order.ravel()
+    ends = bounds[:-1] + sizes
+    while size < sizes.max():
         size *= FANOUT
     while size > LANES:
         nodes = cut(bounds, size)
+        nodes[:, 1] = np.minimum(nodes[:, 1], ends[nodes[:, 2]])
         to_the_end = size <= _CACHED_ROWS and len(nodes) >= 2 * threads.count()
         leaf = LANES if to_the_end else size // FANOUT
-        split_nodes(X, order.ravel(), nodes, size, leaf)
+        split_nodes(X, flat, nodes, size, leaf)
         size = leaf
+    for end, stop in zip(ends, bounds[1:], strict=True):
+        flat[end:stop] = flat[end - 1]  # Copies of a row must share a tile, and so a thread.
 
 
 def by_group(groups: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from fastcondense.inputs import float_type, is_sparse
+from fastcondense.inputs import blocks, float_type, is_sparse
 
 T = TypeVar("T")
 
@@ -107,6 +107,14 @@ def take(X: Any, which: slice | np.ndarray) -> Any:
     """`np.take` is the quicker on C-ordered arrays, but would copy all of any other first."""
     quick = isinstance(X, np.ndarray) and X.flags.c_contiguous and not isinstance(which, slice)
     return X.take(which, axis=0) if quick else X[which]
+
+
+def float_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`X[rows]` as C-ordered floats, with no second copy on the way."""
+    copy = np.empty((len(rows), X.shape[1]), float_type(X))
+    for block in blocks(copy):
+        copy[block] = take(X, rows[block])
+    return copy
 
 
 def _pieces(X: Any, size: int, batch: Batch | None) -> Iterator[slice | np.ndarray]:

@@ -10,7 +10,7 @@ from fastcondense.inputs import as_weights, dense, float_type, is_dask, reach_of
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.rows.labelled import LabelledRows
-from fastcondense.rows.partitions import LocalStore, Store, fits_in_memory
+from fastcondense.rows.partitions import LocalStore, Store, fits_in_memory, float_rows
 from fastcondense.rows.passes import AnyPoints, Rows
 from fastcondense.rows.points import Points
 from fastcondense.rows.spread import SpreadRows
@@ -62,11 +62,12 @@ def open_points(
     else:
         X, weights = dense(X), as_weights(sample_weight, X.shape[0])
         reach, dtype = max(reach, reach_of(X, names)), float_type(X)
+        if not weights.all():
+            X, weights = float_rows(X, np.flatnonzero(weights)), weights[weights > 0]
     unit = safe_scale(reach)
     X = frozen(X, dtype) if unit == 1 else frozen(X * np.float64(unit))
     if not store:
-        points = Points(X, weights, reach * unit, algorithm)
-        return (points if weights.all() else points[np.flatnonzero(weights)]), unit
+        return Points(X, weights, reach * unit, algorithm), unit
     sample = LabelledRows(X, weights, reach * unit, algorithm, classes, np.ones(1))
     metric = Metric("euclidean", np.zeros(X.shape[1]), np.full(X.shape[1], unit))
     return SpreadRows.over(store, census, sample, metric, 1.0), unit

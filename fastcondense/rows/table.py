@@ -11,12 +11,11 @@ from fastcondense.inputs import (
     blocks,
     check_number,
     encode_labels,
-    float_type,
     safe_scale,
 )
 from fastcondense.kernels.jit import frozen
 from fastcondense.rows.labelled import LabelledRows, fair_order
-from fastcondense.rows.partitions import take
+from fastcondense.rows.partitions import float_rows
 from fastcondense.space import Metric
 
 
@@ -68,9 +67,7 @@ class WorkingCopy:
         order = fair_order(table.numbers, rng)
         self.order = order if table.counted is None else table.counted[order]
         self._length, self._unit = table.X.shape[0], safe_scale(table.reach)
-        self._points = np.empty((len(order), table.X.shape[1]), float_type(table.X))
-        for block in blocks(self._points):
-            self._points[block] = take(table.X, self.order[block])
+        self._points = float_rows(table.X, self.order)
         if self._unit != 1:
             self._points *= self._unit
         self.metric = self._in_units(Metric.euclidean(table.X.shape[1]))

@@ -4,8 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.means import add_moments, move_rows
-from fastcondense.rows.clusters import empty_sums
+from fastcondense.kernels.means import add_moments, empty_cells, move_rows
 from fastcondense.rows.moments import column_moments
 from tests.support import awkward, each_dtype
 
@@ -17,7 +16,7 @@ each_shape = pytest.mark.parametrize(("n", "d"), [(47, 1), (64, 4), (7001, 11)])
 def test_move_rows(n, d, dtype):
     rng, X = np.random.default_rng(0), frozen(awkward("gaussian", n, d, dtype))
     weights, old = frozen(rng.uniform(0.5, 2, n)), np.full(n, -1, np.int32)
-    sums, means = empty_sums(X[:4]), X[:4].copy()
+    sums, means = empty_cells(X[:4]), X[:4].copy()
     for _ in range(3):
         new = rng.integers(3, size=n, dtype=np.int32)
         with threads.use(2):

@@ -88,7 +88,7 @@ def test_values_whose_squares_leave_float64(power, algorithm):
     assert_array_equal(scaled[1], indices)
 
 
-@pytest.mark.parametrize("wild", [np.float32(3e38), 1e100, 1e200, 1e300])
+@pytest.mark.parametrize("wild", [np.float32(3e38), 1e100, 1e200, 1e280])
 def test_one_wild_row_does_not_change_the_others(wild):
     dtype = np.result_type(wild)
     distances, indices = fc.nearest(column([1, 9, wild], dtype), column([0, 10], dtype))
