@@ -80,7 +80,7 @@ def all_distances(X: Any, centers: np.ndarray, reach: float) -> np.ndarray:
     order = tile_order(len(centers), None)[0]
     tiles = tiles_of(frozen(centers, wide), order, np.zeros(X.shape[1], wide), scale)
     distances = np.empty((X.shape[0], len(centers)), wide)
-    for block in blocks(X, _BLOCK_VALUES):
+    for block in _blocks(X):
         fill_distances(distances[block], frozen(_scaled(dense(X[block]), scale), wide), tiles)
     return _scaled(distances, 1 / scale).astype(dtype, copy=False)
 
@@ -91,9 +91,15 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 def _indexes(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> Iterator[RowIndex]:
     scale = safe_scale(reach)
-    for block in blocks(X, _BLOCK_VALUES):
+    for block in _blocks(X):
         rows = frozen(_scaled(dense(X[block]), scale), float_type(X, centers))
         yield RowIndex(rows, reach * scale, algorithm, len(centers))
+
+
+def _blocks(X: Any) -> Iterator[slice]:
+    """Large blocks suit a tree, and cost nothing where they need no converting."""
+    ready = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype == float_type(X)
+    return blocks(X, _BLOCK_VALUES if ready else _BLOCK_VALUES // 8)
 
 
 def _scaled(values: np.ndarray, scale: float) -> np.ndarray:

@@ -134,3 +134,8 @@ def test_a_failed_fit_leaves_the_estimator_unchanged(cls, fitted):
 def test_predict_before_fit(cls):
     with pytest.raises(NotFittedError):
         cls().predict(X)
+
+
+def test_what_nan_to_num_makes_of_infinity_is_refused():
+    with pytest.raises(ValueError, match=r"Column 1 of X holds 1\.8e\+308"):
+        fc.KMeans(1).fit(np.nan_to_num([[0, 1], [1, np.inf]]))

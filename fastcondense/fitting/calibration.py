@@ -8,7 +8,7 @@ from fastcondense.rows.labelled import LabelledRows, Prototypes
 _LOWEST, _HIGHEST, _HALVINGS = 0.01, 1e4, 10
 _CONTENDERS = 8  # Classes further down the list have no say.
 _VALUES = 2**21
-_POWERS = (0, 0.25, 0.5, 1)
+_POWERS = (0, 0.25, 0.5, 1, 2)
 
 
 def fit_sharpness(rows: LabelledRows, prototypes: Prototypes) -> float:

@@ -21,6 +21,7 @@ _WIDEST = 64  # Wider data is reduced to so many directions before a map is lear
 _SAMPLE_LEAST, _SAMPLE_MOST, _SAMPLE_VALUES = 4096, 24_000, 2**23
 _PROTOTYPES, _ROWS_A_PROTOTYPE = 256, 20
 _HELD_OUT = 0.15
+_TELLING = 0.25  # Variance between classes, over that within.
 
 
 def find_metric(
@@ -84,10 +85,22 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
 
 
 def _telling_directions(rows: LabelledRows, count: int) -> np.ndarray:
-    """Those that best separate the class means, which may have little variance; then the widest."""
-    means = cell_moments(rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes])[1]
+    """The widest directions, and before them any that separate classes though they vary little."""
+    masses, means, _ = cell_moments(rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes])
     between = principal_components(means, min(rows.n_classes - 1, max(count // 4, 2), count))
-    discriminants = solve_covariance(rows.X - means.astype(rows.X.dtype)[rows.classes], between)
-    directions = np.concatenate([discriminants, principal_components(rows.X, count)])
-    orthonormalize(directions)
+    residuals = rows.X - means.astype(rows.X.dtype)[rows.classes]
+    discriminants = solve_covariance(residuals, between)
+    widest = principal_components(rows.X, count)
+    if count >= _WIDEST:  # There is room for most of the signal, so only what is left out counts.
+        outside = _orthonormal(widest, discriminants)[count:]
+        signal = masses @ np.square(multiply(means - masses @ means / masses.sum(), outside))
+        noise = np.square(multiply(residuals, outside)).mean(axis=0) * masses.sum()
+        discriminants = np.concatenate([discriminants[signal > _TELLING * noise], between])
+    directions = _orthonormal(discriminants, widest)
     return directions[np.argsort(~directions.any(axis=1), kind="stable")[:count]]
+
+
+def _orthonormal(*parts: np.ndarray) -> np.ndarray:
+    directions = np.concatenate(parts)
+    orthonormalize(directions)
+    return directions

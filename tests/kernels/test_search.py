@@ -79,7 +79,7 @@ def test_a_group_searches_only_its_own_centres(algorithm):
 
 
 @each_algorithm
-@pytest.mark.parametrize("power", [-1000, -500, -300, 300, 500, 1000])
+@pytest.mark.parametrize("power", [-1000, -500, -300, 300, 500, 900])
 def test_values_whose_squares_leave_float64(power, algorithm):
     X, centers = np.split(awkward("gaussian", 340, 3, float), [300])
     distances, indices = fc.nearest(X, centers, 2)
