@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastcondense.inputs import float_type
 from fastcondense.rows.moments import cell_moments
 
 
@@ -22,4 +23,13 @@ def summarise(X: np.ndarray, weights: np.ndarray, cells: np.ndarray, spares: np.
     members = spares.copy()
     members[cells[counted]] = counted
     counts = np.bincount(cells[counted], minlength=len(spares))
-    return Cells(counts, *cell_moments(X, weights, cells, X[members]))
+    masses, means, variances = cell_moments(X, weights, cells, X[members])
+    if float_type(X) == np.float32:
+        means, variances = _single_precision(means), _single_precision(variances)
+    return Cells(counts, masses, means, variances)
+
+
+def _single_precision(values: np.ndarray) -> np.ndarray:
+    """Drop the digits that float32 rows never had, to halve a file, but keep float64's range."""
+    spare = np.finfo(np.float64).nmant - np.finfo(np.float32).nmant
+    return ((values.view(np.uint64) + 2 ** (spare - 1)) >> spare << spare).view(np.float64)

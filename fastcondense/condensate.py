@@ -1,20 +1,35 @@
 """The result of condensing."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from fastcondense.archive import Archive, pack, replacing
 from fastcondense.cells import Cells
-from fastcondense.inputs import as_table, blocks, columns, float_type, reach_of
+from fastcondense.inputs import (
+    as_generator,
+    as_table,
+    blocks,
+    check_choice,
+    check_number,
+    columns,
+    float_type,
+    reach_of,
+)
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.neighbors import nearest
+from fastcondense.population import Population
 from fastcondense.probability import log_distances, probabilities, tie_shares
 from fastcondense.rows.index import RowIndex
+from fastcondense.sampling import draw, rows_by_class
 from fastcondense.space import Metric
+from fastcondense.storage import from_archive, to_arrays
 
 _BLOCK_VALUES = 2**23
 
@@ -34,8 +49,13 @@ class Condensate:
     cell_purity : array of shape (prototypes,)
         The share of the largest class among all the rows nearest to each; 0 if none is.
     classes : the distinct labels, sorted
+    class_masses : array of shape (classes,)
+        The weight of all the rows of each class.
+    n_singletons : int
+        The cells that stand for a single row, and so hold a copy of it.
     metric : Metric
     cells : Cells
+    population : Population
     sharpness : float
         The exponent in `predict_proba`.
     class_factors : array of shape (classes,)
@@ -49,12 +69,14 @@ class Condensate:
     cell_purity: np.ndarray
     metric: Metric
     cells: Cells
+    population: Population
     sharpness: float
     class_factors: np.ndarray
     feature_names: tuple[str, ...] | None
 
     def __post_init__(self) -> None:
-        for value in (*vars(self).values(), *self.cells, *vars(self.metric).values()):
+        shared = (*self.population, *self.population.columns, *vars(self.metric).values())
+        for value in (*vars(self).values(), *self.cells, *shared):
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
 
@@ -68,7 +90,8 @@ class Condensate:
     def __repr__(self) -> str:
         return (
             f"Condensate({len(self)} prototypes, {self.prototypes.shape[1]} features, "
-            f"{len(self.classes)} classes, purity={self.purity:.3f}, metric={self.metric})"
+            f"{len(self.classes)} classes, purity={self.purity:.3f}, metric={self.metric}, "
+            f"{self.n_singletons} single-row cells)"
         )
 
     @property
@@ -78,6 +101,65 @@ class Condensate:
     @cached_property
     def classes(self) -> np.ndarray:
         return frozen(np.unique(self.labels))
+
+    @cached_property
+    def class_masses(self) -> np.ndarray:
+        return frozen(np.bincount(self._numbers, self.weights))
+
+    @property
+    def n_singletons(self) -> int:
+        return int(np.count_nonzero(self.cells.counts == 1))
+
+    def sample(
+        self,
+        n: int,
+        *,
+        balanced: bool = False,
+        min_per_class: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw `n` rows and their labels from the cells, to train any model on.
+
+        Classes come in their true proportions or, if `balanced`, in equal ones. Each gets at least
+        `min_per_class` rows, or as many as it had. Constant, binary and integer columns stay so,
+        and all stay within their range.
+        """
+        check_number("n", n, 1, whole=True)
+        check_number("min_per_class", min_per_class, 1, whole=True)
+        check_choice("balanced", balanced, (False, True))
+        least = np.bincount(self._numbers, self.cells.counts).clip(1, min_per_class)
+        if n < least.sum():
+            raise ValueError(f"n={n} is too few: {len(least)} classes need {least.sum():.0f} rows.")
+        masses = np.ones(len(least)) if balanced else self.class_masses
+        counts, rng = rows_by_class(int(n), masses, least), as_generator(random_state)
+        with threads.use(n_jobs):
+            rows, sources = draw(
+                self.cells, self.population, self._numbers, counts, self.prototypes.dtype, rng
+            )
+        return rows, self.labels[sources]
+
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
+        return pack(to_arrays(vars(self)))
+
+    @classmethod
+    def from_bytes(cls, contents: bytes, name: str = "these bytes") -> Self:
+        """The inverse of `to_bytes`. Errors call the contents by `name`."""
+        try:
+            return cls(**from_archive(Archive(contents)))
+        except ValueError as error:
+            raise ValueError(f"Cannot load a condensate from {name}: {error}.") from error
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write an `.npz` file at exactly `path`. A file already there stays until it is done."""
+        with replacing(path) as file:
+            file.write(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike) -> Self:
+        """Read what `save` wrote. Any other file raises ValueError, and none can run code."""
+        return cls.from_bytes(Path(path).read_bytes(), os.fspath(path))
 
     def nearest(
         self, X: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
@@ -164,7 +246,7 @@ class Condensate:
         prior = np.asarray(class_prior, np.float64)
         if prior.shape != (len(labels),) or not (np.isfinite(prior) & (prior > 0)).all():
             raise ValueError(f"class_prior needs a rate above 0 for each of {len(labels)} classes.")
-        factors = self.class_factors * prior / np.bincount(self._numbers, self.weights)
+        factors = self.class_factors * prior / self.class_masses
         return factors / factors.max()
 
     def _mapped(self, X: Any, outputs: int = 1) -> Iterator[tuple[np.ndarray, float]]:

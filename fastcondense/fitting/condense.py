@@ -16,6 +16,7 @@ from fastcondense.fitting.settings import Settings
 from fastcondense.fitting.snapping import snap
 from fastcondense.fitting.start import given_start
 from fastcondense.fitting.training import train, train_from
+from fastcondense.population import describe
 from fastcondense.rows.table import Table, WorkingCopy
 
 
@@ -60,6 +61,7 @@ def condense(table: Table, settings: Settings, rng: np.random.Generator) -> Cond
         shares(largest, masses),
         metric,
         cells,
+        describe(table.X, table.weights, own_cells, cells, layout.labels),
         sharpness,
         fit_class_factors(rows, layout, sharpness),
         table.feature_names,

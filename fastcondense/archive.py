@@ -1,0 +1,93 @@
+"""`.npz` files that are never left half written, and are safe to read whoever made them."""
+
+import contextlib
+import io
+import os
+import secrets
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+# The most that unpacking may add to a file's size. Larger contents are written uncompressed.
+MOST_GROWTH = 2**24
+
+_HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
+# What zipfile and NumPy's header parser raise on bytes that are not what they claim to be.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+)
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once it is complete."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with contextlib.suppress(FileNotFoundError):  # A private file stays private.
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def pack(arrays: Mapping[str, Any]) -> bytes:
+    small = sum(array.nbytes for array in arrays.values()) <= MOST_GROWTH
+    buffer = io.BytesIO()
+    (np.savez_compressed if small else np.savez)(buffer, **arrays)
+    return buffer.getvalue()
+
+
+class Archive:
+    """Reads arrays like `np.load`, which would allocate whatever size a header claims."""
+
+    def __init__(self, contents: bytes) -> None:
+        try:
+            self._zip = zipfile.ZipFile(io.BytesIO(contents))
+        except _DAMAGE as error:
+            raise ValueError("it is truncated, or not an .npz file") from error
+        self._allowance = len(contents) + MOST_GROWTH
+
+    def __contains__(self, name: str) -> bool:
+        return f"{name}.npy" in self._zip.namelist()
+
+    def read(self, name: str) -> np.ndarray:
+        if name not in self:
+            raise ValueError(f"it has no array {name!r}")
+        member = self._zip.getinfo(f"{name}.npy")
+        self._allowance -= member.file_size
+        if self._allowance < 0 or member.compress_type > zipfile.ZIP_DEFLATED:
+            raise ValueError(f"{name!r} could unpack to far more than the file's size")
+        try:
+            with self._zip.open(member) as file:
+                return _parse(io.BytesIO(file.read(member.file_size)))
+        except (*_DAMAGE, ValueError) as error:
+            raise ValueError(f"{name!r} is damaged ({error})") from error
+
+
+def _parse(file: io.BytesIO) -> np.ndarray:
+    if (version := npy.read_magic(file)) not in _HEADER_READERS:
+        raise ValueError(f"its .npy version is {version}")
+    shape, by_columns, dtype = _HEADER_READERS[version](file)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects")
+    values = np.frombuffer(file.read(), dtype).reshape(shape, order="F" if by_columns else "C")
+    return values.astype(dtype.newbyteorder("="), order="C")
