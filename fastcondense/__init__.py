@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastcondense.condensate import Condensate as Condensate
     from fastcondense.estimators.classifier import PrototypeClassifier as PrototypeClassifier
+    from fastcondense.estimators.condensed import CondensedClassifier as CondensedClassifier
     from fastcondense.estimators.condenser import Condenser as Condenser
     from fastcondense.estimators.kmeans import KMeans as KMeans
     from fastcondense.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
+    from fastcondense.evaluation import evaluate as evaluate
     from fastcondense.neighbors import nearest as nearest
 
 __version__ = "0.1.0"
@@ -16,13 +18,15 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
     "Condensate": "condensate",
+    "CondensedClassifier": "estimators.condensed",
     "Condenser": "estimators.condenser",
     "KMeans": "estimators.kmeans",
     "MiniBatchKMeans": "estimators.minibatch",
     "PrototypeClassifier": "estimators.classifier",
+    "evaluate": "evaluation",
     "nearest": "neighbors",
 }
-_MODULES = ("kernels",)
+_MODULES = ("kernels", "plot")
 __all__ = [*_HOMES]
 
 

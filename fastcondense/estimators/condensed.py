@@ -1,0 +1,161 @@
+"""Any classifier, trained on condensed data."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, check_memory
+
+from fastcondense.estimators.condenser import Condenser, _like_table
+from fastcondense.estimators.condensing import CondensingEstimator
+from fastcondense.estimators.learners import Recipe
+from fastcondense.estimators.validation import checked_rows, unchanged_on_error
+from fastcondense.inputs import as_generator, as_weights, check_number, encode_labels
+from fastcondense.rows.labelled import fair_order
+
+
+def _learner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class CondensedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Condense the rows, then train a classifier from the condensate.
+
+    Both happen inside `fit`, so cross-validation does not leak.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline
+    condenser : Condenser or None
+        By default, one with √(2 · rows · classes) prototypes.
+    train_on : "samples", "prototypes" or "weighted"
+        Rows drawn from the cells; the prototypes; or the prototypes, weighted by the rows that
+        they stand for. With the last two, `gamma="scale"`, `class_weight="balanced"` and a
+        pipeline's transformers keep the meaning that they have on all rows.
+    n_samples : int or None
+        Rows to draw. By default 8,000 or four for each prototype, whichever is more, but no more
+        than were condensed. A class gets at least 32 if it had them and there is room.
+    fine_tune : int
+        Afterwards, give the learner's `partial_fit` so many real rows, of every class.
+    fine_tune_passes : int
+        How many times to give them.
+    memory : str, joblib.Memory or None
+        Where to cache condensates, so that a search over the learner condenses once a fold.
+    random_state : int, Generator, RandomState or None
+        For drawing rows. It and the condenser's stand in for each other where one is None.
+        The learner keeps its own.
+
+    Attributes
+    ----------
+    estimator_ : the fitted copy of `estimator`
+    condenser_ : the fitted copy of `condenser`
+    condensate_ : Condensate
+    classes_ : array
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        condenser: Any = None,
+        *,
+        train_on: str = "samples",
+        n_samples: int | None = None,
+        fine_tune: int = 0,
+        fine_tune_passes: int = 1,
+        memory: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.condenser = condenser
+        self.train_on = train_on
+        self.n_samples = n_samples
+        self.fine_tune = fine_tune
+        self.fine_tune_passes = fine_tune_passes
+        self.memory = memory
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Condense and train. Weights shape the condensate, and reach the learner through it."""
+        recipe = Recipe(self.estimator, self.train_on, self.n_samples)
+        recipe.check()
+        self._check_fine_tuning()
+        condenser = seeded_condenser(self.condenser, self.random_state)
+        rng = as_generator(
+            condenser.random_state if self.random_state is None else self.random_state
+        )
+        with unchanged_on_error(self):
+            rows = checked_rows(self, X, reset=True)
+            X = X if hasattr(X, "columns") else rows
+            labels, weights = np.asarray(y).ravel(), as_weights(sample_weight, len(rows))
+            if self.condenser is None and y is not None and len(labels) == len(rows):
+                condenser.set_params(n_prototypes=_default_budget(labels[weights > 0]))
+            self.condenser_ = check_memory(self.memory).cache(_fit)(condenser, X, y, sample_weight)
+            self.condensate_, self.classes_ = self.condenser_.condensate_, self.condenser_.classes_
+            self.estimator_ = recipe.train(self.condensate_, X, labels, rng)
+            if self.fine_tune:
+                chosen = _real_rows(labels, weights, rng)[: self.fine_tune]
+                real = rows[chosen].astype(self.condensate_.prototypes.dtype)
+                for _ in range(self.fine_tune_passes):
+                    self.estimator_.partial_fit(_like_table(X, real), labels[chosen])
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._ask("predict", X)
+
+    @available_if(_learner_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._ask("predict_proba", X)
+
+    @available_if(_learner_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return self._ask("predict_log_proba", X)
+
+    @available_if(_learner_has("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._ask("decision_function", X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, learner = super().__sklearn_tags__(), get_tags(self.estimator)
+        if learner.classifier_tags:
+            tags.classifier_tags.multi_class = learner.classifier_tags.multi_class
+            tags.classifier_tags.poor_score = learner.classifier_tags.poor_score
+        return tags
+
+    def _check_fine_tuning(self) -> None:
+        check_number("fine_tune", self.fine_tune, 0, whole=True)
+        check_number("fine_tune_passes", self.fine_tune_passes, 1, whole=True)
+        if self.fine_tune and not hasattr(self.estimator, "partial_fit"):
+            name = type(self.estimator).__name__
+            raise ValueError(f"fine_tune needs a learner with partial_fit, and {name} has none.")
+
+    def _ask(self, method: str, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        checked_rows(self, X, reset=False)
+        return getattr(self.estimator_, method)(X)
+
+
+def seeded_condenser(condenser: Any, random_state: Any) -> Any:
+    """An unfitted copy, or the default one, with `random_state` unless it has its own."""
+    if condenser is not None and not isinstance(condenser, CondensingEstimator):
+        raise ValueError(f"condenser must be a Condenser or None, not {condenser!r}.")
+    copy = Condenser() if condenser is None else clone(condenser)
+    return copy.set_params(random_state=random_state) if copy.random_state is None else copy
+
+
+def _default_budget(labels: np.ndarray) -> int:
+    """Twice what "sqrt" gives even classes, but as a total, of which rare classes get more."""
+    return math.isqrt(2 * len(labels) * len(encode_labels(labels)[0]))
+
+
+def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    return condenser.fit(X, y, sample_weight)
+
+
+def _real_rows(labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rows of positive weight, in an order of which any start is stratified."""
+    counted = np.flatnonzero(weights)
+    return counted[fair_order(encode_labels(labels[counted])[1], rng)]

@@ -1,0 +1,109 @@
+"""Train any scikit-learn classifier from a condensate, with its settings' meaning intact."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from fastcondense.condensate import Condensate
+from fastcondense.estimators.condenser import _like_table
+from fastcondense.inputs import as_table, check_choice, check_number
+from fastcondense.rows.moments import column_moments
+
+_SAMPLES, _SAMPLES_A_PROTOTYPE = 8000, 4
+# Rare classes are topped up to so many rows, with at most this share of all.
+_RARE_ROWS, _RARE_SHARE = 32, 0.1
+
+
+class Recipe(NamedTuple):
+    """What to train, and on what."""
+
+    learner: Any
+    train_on: str
+    n_samples: int | None
+
+    def check(self) -> None:
+        """Raise now, before the time to condense is spent."""
+        check_choice("train_on", self.train_on, ("samples", "prototypes", "weighted"))
+        check_number("n_samples", self.n_samples, 1, whole=True, optional=True)
+        last = _last_step(self.learner)
+        if not (hasattr(last, "fit") and hasattr(last, "predict")):
+            raise ValueError(f"estimator must be a classifier, not {self.learner!r}.")
+        if self.train_on == "weighted" and not has_fit_parameter(last, "sample_weight"):
+            raise ValueError(
+                f"{type(last).__name__} takes no sample_weight, which train_on='weighted' needs. "
+                "Use train_on='samples'."
+            )
+
+    def train(self, condensate: Condensate, X: Any, y: Any, rng: np.random.Generator) -> Any:
+        """A fitted copy of the learner. X and y are the rows that were condensed."""
+        learner = clone(self.learner)
+        if self.train_on != "samples":
+            return _train_on_prototypes(learner, condensate, X, y, self.train_on == "weighted")
+        enough = max(_SAMPLES, _SAMPLES_A_PROTOTYPE * len(condensate))
+        n = self.n_samples or min(enough, int(condensate.cells.counts.sum()))
+        least = int(np.clip(_RARE_SHARE * n / len(condensate.classes), 1, _RARE_ROWS))
+        rows, labels = condensate.sample(n, min_per_class=least, random_state=rng)
+        return learner.fit(_like_table(X, rows), labels)
+
+
+def _last_step(learner: Any) -> Any:
+    return learner[-1] if isinstance(learner, Pipeline) else learner
+
+
+def _train_on_prototypes(
+    learner: Any, condensate: Condensate, X: Any, y: Any, weighted: bool
+) -> Any:
+    """Prototypes have neither the rows' spread nor their class sizes, so those come from X."""
+    points, last = _like_table(X, condensate.prototypes.copy()), _last_step(learner)
+    if last is not learner and len(learner) > 1:
+        head = learner[:-1]
+        X = head.fit_transform(X, y)
+        points, learner.steps[:-1] = head.transform(points), head.steps
+    _pin_settings(last, condensate, X, weighted)
+    weights = {"sample_weight": condensate.weights.copy()} if weighted else {}
+    last.fit(points, condensate.labels.copy(), **weights)
+    return learner
+
+
+def _pin_settings(learner: Any, condensate: Condensate, X: Any, weighted: bool) -> None:
+    """Replace the settings that a learner would read off its rows by their values on X."""
+    settings = learner.get_params()
+    words = {name: value for name, value in settings.items() if isinstance(value, str)}
+    for name, word in words.items():
+        own_name = name.rpartition("__")[2]
+        if (own_name, word) == ("gamma", "scale"):
+            if any(isinstance(value, Pipeline) for value in settings.values()):
+                _warn_unpinned(name, word)
+            else:
+                learner.set_params(**{name: _scale_gamma(X)})
+        # Without weights, "balanced" evens the classes out among prototypes as among rows.
+        elif own_name == "class_weight" and word.startswith("balanced") and weighted:
+            if name != own_name:  # A wrapper may hand on other labels than it was given.
+                _warn_unpinned(name, word)
+            else:
+                factors = condensate.class_masses.mean() / condensate.class_masses
+                labels = condensate.classes.tolist()
+                learner.set_params(class_weight=dict(zip(labels, factors.tolist(), strict=True)))
+
+
+def _scale_gamma(X: Any) -> float:
+    """1 / (features · X.var()), without a copy of X."""
+    if issparse(X):  # A pipeline's steps may give sparse rows.
+        variance = X.multiply(X).mean() - X.mean() ** 2
+    else:
+        means, variances = column_moments(as_table(X), np.ones(len(X)))
+        variance = variances.mean() + means.var()
+    return float(1 / (np.shape(X)[1] * variance)) if variance else 1.0
+
+
+def _warn_unpinned(name: str, word: str) -> None:
+    warnings.warn(
+        f"{name}={word!r} will be computed from the prototypes, not the rows. "
+        "Give it a value, or use train_on='samples'.",
+        stacklevel=2,
+    )

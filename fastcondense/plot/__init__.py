@@ -1,0 +1,12 @@
+"""Matplotlib views. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ImportError("fastcondense.plot needs matplotlib: pip install 'fastcondense[plot]'")
+
+from fastcondense.plot.curves import budgets, elbow, history, silhouette
+from fastcondense.plot.maps import cells, clusters
+from fastcondense.plot.sheets import pictures
+
+__all__ = ["budgets", "cells", "clusters", "elbow", "history", "pictures", "silhouette"]

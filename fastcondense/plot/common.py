@@ -1,0 +1,53 @@
+"""What the views share."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
+
+from fastcondense.condensate import Condensate
+
+_MOST_IN_LEGEND = 12
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # It picks a back end, which a caller with axes may not want.
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def fitted(model: Any) -> Any:
+    """The fitted estimator itself, or the condenser inside a `CondensedClassifier`."""
+    if isinstance(model, Condensate):
+        raise ValueError("This plot needs the fitted estimator, not its condensate.")
+    check_is_fitted(model)
+    return getattr(model, "condenser_", model)
+
+
+def condensate_of(model: Any) -> Condensate:
+    return model if isinstance(model, Condensate) else fitted(model).condensate_
+
+
+def colours(count: int) -> np.ndarray:
+    """As many distinct RGBA rows."""
+    if count <= 10:
+        return mpl.colormaps["tab10"](np.arange(count))
+    golden_steps = np.arange(count) * (5**0.5 - 1) / 2 % 1  # Neighbours get far-apart hues.
+    return mpl.colormaps["turbo"](golden_steps)
+
+
+def plain(value: Any) -> dict[str, Any]:
+    """Text properties that show a user's name or label as it is, `$` included."""
+    return {"text": str(value), "parse_math": False, "usetex": False}
+
+
+def class_legend(ax: Axes, handles: list[Any], labels: Any) -> None:
+    if len(handles) <= _MOST_IN_LEGEND:
+        # Labels go in afterwards, as matplotlib would leave out those that start with "_".
+        legend = ax.legend(handles, ["class"] * len(handles), fontsize="small", loc="upper right")
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set(**plain(label))

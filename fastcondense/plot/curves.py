@@ -1,0 +1,84 @@
+"""Scores against rounds and against budgets."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+
+from fastcondense.evaluation import Evaluation
+from fastcondense.inputs import check_choice
+from fastcondense.plot.common import axes, class_legend, colours, fitted
+
+
+def history(model: Any, *, ax: Axes | None = None) -> Axes:
+    """A fitted estimator's purity after each round, and the round that it rolled back to.
+
+    The softmax rule does not vote, so its purity is the share of rows with their cell's label.
+    """
+    model, ax = fitted(model), axes(ax)
+    scores, kept = model.history_["score"], model.best_iter_
+    ax.plot(scores, marker=".")
+    _ring(ax, kept, scores[kept], label=f"kept: round {kept}")
+    ax.set(xlabel="round", ylabel="purity" if model.rule == "pair" else "purity (own labels)")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend()
+    return ax
+
+
+def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None = None) -> Axes:
+    """The "accuracy" or "balanced_accuracy" from `evaluate`, against each budget's bytes."""
+    check_choice("score", score, ("accuracy", "balanced_accuracy"))
+    ax = axes(ax)
+    *results, everything = evaluation.results
+    for method, label in (("condensed", "condensed (prototypes)"), ("random", "random rows")):
+        own = sorted((r.bytes, getattr(r, score), r.rows) for r in results if r.method == method)
+        ax.plot(*np.transpose(own)[:2], marker="o", label=label)
+        for size, value, count in own if method == "condensed" else ():
+            ax.annotate(
+                f"{count:,}", (size, value), (0, 6), textcoords="offset points", ha="center"
+            )
+    label = f"all {everything.rows:,} rows"
+    ax.axhline(getattr(everything, score), color="0.4", linestyle="--", label=label)
+    ax.set(xscale="log", xlabel="size", ylabel=score.replace("_", " "))
+    ax.margins(0.1)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(EngFormatter("B"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend()
+    return ax
+
+
+def elbow(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Each class's inertia, from a fit with `n_prototypes="elbow"` or `"silhouette"`."""
+    ax = _class_curves(fitted(model), "inertia", "elbow", ax)
+    ax.set_yscale("log", nonpositive="mask")
+    return ax
+
+
+def silhouette(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Each class's silhouette near its elbow, from a fit with `n_prototypes="silhouette"`."""
+    return _class_curves(fitted(model), "silhouette", "silhouette", ax)
+
+
+def _class_curves(model: Any, measure: str, budget: str, ax: Axes | None) -> Axes:
+    """A ring marks the number of prototypes that each class has."""
+    curves = model.budget_curves_
+    if not any(measure in curve for curve in curves.values()):
+        raise ValueError(f"There is no {measure} curve: fit with n_prototypes={budget!r}.")
+    ax, lines = axes(ax), []
+    counts = np.unique(model.condensate_.labels, return_counts=True)[1]
+    for curve, count, colour in zip(curves.values(), counts, colours(len(curves)), strict=True):
+        ks, values = curve["n_prototypes"], curve[measure]
+        lines += ax.plot(ks, values, marker=".", color=colour)
+        _ring(ax, ks[ks == count], values[ks == count])
+    ax.set(xlabel="prototypes in the class", ylabel=measure)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    class_legend(ax, lines, curves)
+    return ax
+
+
+def _ring(ax: Axes, x: Any, y: Any, label: str | None = None) -> None:
+    ax.scatter(x, y, s=90, facecolors="none", edgecolors="black", zorder=3, label=label)

@@ -1,0 +1,108 @@
+"""Rows, centres and the cells around them, in a plane."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
+from scipy.spatial import Voronoi
+
+from fastcondense.inputs import as_table, check_number, columns, reach_of
+from fastcondense.kernels.linear import principal_components
+from fastcondense.plot.common import axes, class_legend, colours, condensate_of, fitted, plain
+from fastcondense.space import Metric
+
+_FAR_CORNERS = 100 * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+
+
+class _Group(NamedTuple):
+    points: np.ndarray
+    colours: np.ndarray
+
+
+def cells(
+    model: Any, X: Any = None, y: Any = None, *, max_rows: int = 5000, ax: Axes | None = None
+) -> Axes:
+    """The prototypes of a condensate or fitted estimator, their cells, and up to `max_rows` rows.
+
+    With two features the boundaries are exact, in the condensate's metric. With more, all is
+    projected on the prototypes' first two principal components, and the boundaries are those
+    between the projected prototypes. Rows of no known class are grey.
+    """
+    condensate = condensate_of(model)
+    palette = colours(len(condensate.classes))
+    by_label = dict(zip(condensate.classes.tolist(), palette, strict=True))
+
+    def coloured(points: np.ndarray, labels: np.ndarray) -> _Group:
+        known = [by_label.get(label, (0.6, 0.6, 0.6, 1)) for label in labels.tolist()]
+        return _Group(points, np.reshape(known, (-1, 4)))
+
+    table = condensate.prototypes[:0] if X is None else as_table(X)
+    labels = np.full(len(table), None) if y is None else np.ravel(y)
+    if len(labels) != len(table):
+        raise ValueError(f"X has {len(table)} rows, but y has {len(labels)}.")
+    if X is not None:
+        condensate.nearest(X[:1])  # Checks the columns.
+        reach_of(table, columns(X))
+    shown = _some(len(table), max_rows)
+    rows = coloured(table[shown], labels[shown])
+    prototypes = coloured(condensate.prototypes, condensate.labels)
+    ax = _draw(axes(ax), rows, prototypes, condensate.metric, condensate.feature_names)
+    marks = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in palette]
+    class_legend(ax, marks, condensate.classes)
+    return ax
+
+
+def clusters(model: Any, X: Any, *, max_rows: int = 5000, ax: Axes | None = None) -> Axes:
+    """A fitted k-means model's centres and cells, and rows by cluster, projected as in `cells`."""
+    centers, numbers = fitted(model).cluster_centers_, model.predict(X)
+    palette, shown = colours(len(centers)), _some(len(numbers), max_rows)
+    rows = _Group(as_table(X)[shown], palette[numbers[shown]])
+    metric = Metric.euclidean(centers.shape[1])
+    return _draw(axes(ax), rows, _Group(centers, palette), metric, columns(X))
+
+
+def _some(n: int, most: int) -> np.ndarray:
+    """Shuffled, so that no class is drawn over the others."""
+    check_number("max_rows", most, 0, whole=True)
+    return np.random.default_rng(0).choice(n, min(n, most), replace=False)
+
+
+def _draw(ax: Axes, rows: _Group, centers: _Group, metric: Metric, names: Any) -> Axes:
+    k, width = centers.points.shape
+    points = np.concatenate([centers.points, rows.points], dtype=np.float64)
+    names = names or [f"feature {column}" for column in range(width)]
+    stretch = metric.transform(np.eye(2) + metric.offset) if width == 2 else np.empty(0)
+    if stretch.shape != (2, 2) or np.linalg.det(stretch) == 0:
+        if width > 1:
+            points, names = _projected(metric.transform(points), k), ["component 1", "component 2"]
+        points, stretch = np.pad(points, [(0, 0), (0, 2 - points.shape[1])]), np.eye(2)
+
+    outlines = _cell_outlines(points, k, stretch)
+    tints = centers.colours * [1, 1, 1, 0.12]
+    patches = PolyCollection(outlines, facecolors=tints, edgecolors="0.55", linewidths=0.4)
+    ax.add_collection(patches, autolim=False)
+    ax.scatter(*points[k:].T, s=5, c=rows.colours, alpha=0.4, linewidths=0)
+    size = np.clip(4000 / k, 8, 50)
+    ax.scatter(*points[:k].T, s=size, c=centers.colours, edgecolors="black", linewidths=0.7)
+    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=False):
+        axis.label.set(**plain(name))
+    return ax
+
+
+def _projected(points: np.ndarray, k: int) -> np.ndarray:
+    """On the plane that best fits the first k points or, if they are too few, all."""
+    fit = points[:k] if k > 2 else points
+    return (points - fit.mean(axis=0)) @ principal_components(fit, 2).T
+
+
+def _cell_outlines(points: np.ndarray, k: int, stretch: np.ndarray) -> list[np.ndarray]:
+    """The Voronoi cells of the first k points, with distances taken after `@ stretch`."""
+    middle = points.mean(axis=0)
+    mapped = (points - middle) @ stretch
+    unit = np.abs(mapped).max() or 1
+    # Sites far outside the view close the outer cells.
+    diagram = Voronoi(np.concatenate([mapped[:k] / unit, _FAR_CORNERS]))
+    vertices = diagram.vertices * unit @ np.linalg.inv(stretch) + middle
+    return [vertices[diagram.regions[region]] for region in diagram.point_region[:k]]

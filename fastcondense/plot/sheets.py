@@ -1,0 +1,50 @@
+"""Prototypes as pictures."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastcondense.inputs import check_number
+from fastcondense.plot.common import axes, condensate_of
+
+
+def pictures(
+    model: Any, shape: tuple[int, ...] | None = None, *, per_class: int = 10, ax: Axes | None = None
+) -> Axes:
+    """A line for each class, with its heaviest prototypes first.
+
+    `shape` is (height, width) or (height, width, 3); by default, a square.
+    """
+    condensate = condensate_of(model)
+    check_number("per_class", per_class, 1, whole=True)
+    height, width, channels = _checked_shape(shape, condensate.prototypes.shape[1])
+    low, high = condensate.population.columns.lows.min(), condensate.population.columns.highs.max()
+    shades = np.clip((condensate.prototypes - low) / (high - low or 1), 0, 1)
+    order = np.argsort(-condensate.weights, kind="stable")
+    lines = [order[condensate.labels[order] == label][:per_class] for label in condensate.classes]
+
+    # Each picture has a clear margin of one pixel below it and to its right.
+    sheet = np.zeros((len(lines), max(map(len, lines)), height + 1, width + 1, 4))
+    for tiles, own in zip(sheet, lines, strict=True):
+        tiles[: len(own), :-1, :-1, :3] = shades[own].reshape(-1, height, width, channels)
+        tiles[: len(own), :-1, :-1, 3] = 1
+    ax, image = axes(ax), sheet.swapaxes(1, 2).reshape(len(lines) * (height + 1), -1, 4)
+    ax.imshow(image, interpolation="nearest")
+    ax.set_yticks(np.arange(len(lines)) * (height + 1) + (height - 1) / 2)
+    ax.set_yticklabels(map(str, condensate.classes), parse_math=False, usetex=False)
+    ax.set(xticks=[], frame_on=False)
+    ax.tick_params(length=0)
+    return ax
+
+
+def _checked_shape(shape: tuple[int, ...] | None, features: int) -> tuple[int, ...]:
+    sides = (math.isqrt(features),) * 2 if shape is None else tuple(shape)
+    sides = (*sides, 1) if len(sides) == 2 else sides
+    if sides[2:] not in ((1,), (3,)) or math.prod(sides) != features or min(sides) < 1:
+        raise ValueError(
+            f"shape must be (height, width) or (height, width, 3), with {features} values in all, "
+            f"not {shape}."
+        )
+    return sides

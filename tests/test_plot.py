@@ -1,0 +1,82 @@
+"""The views draw what the model holds, on the axes that they are given."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_array_equal
+from sklearn.datasets import make_blobs
+from sklearn.naive_bayes import GaussianNB
+
+import fastcondense as fc
+
+X, Y = make_blobs(300, n_features=4, centers=2, cluster_std=4, random_state=0)
+AWKWARD = np.array(["$\\oops$", "_hidden"])
+
+
+@pytest.fixture
+def ax():
+    """Axes that must render without error when the test is over."""
+    figure = Figure(figsize=(3, 3), dpi=40)
+    yield figure.subplots()
+    figure.savefig(io.BytesIO())
+
+
+def test_drawn_cells_are_the_metrics_own(ax):
+    rows = X[:, :2] * [1, 1000]
+    model = fc.PrototypeClassifier(8, metric="learned", random_state=0).fit(rows, Y)
+    assert fc.plot.cells(model, rows, Y, ax=ax) is ax
+    inside = [path.contains_points(rows) for path in ax.collections[0].get_paths()]
+    assert_array_equal(np.argmax(inside, axis=0), model.condensate_.nearest(rows)[1][:, 0])
+
+
+@pytest.mark.parametrize("width", [1, 2, 4])
+@pytest.mark.parametrize("rows", [X, np.ones_like(X)], ids=["blobs", "constant"])
+def test_any_width_and_prototypes_that_coincide(ax, rows, width):
+    condensate = fc.Condenser(2, random_state=0).fit(rows[:, :width], Y).condensate_
+    fc.plot.cells(condensate, ax=ax)
+    fc.plot.cells(condensate, rows[:, :width], max_rows=50, ax=ax)
+    assert len(ax.collections[-2].get_offsets()) == 50
+
+
+def test_names_and_labels_stay_text(ax):
+    frame = pd.DataFrame(X[:, :2], columns=AWKWARD)
+    fc.plot.cells(fc.Condenser(4, random_state=0).fit(frame, AWKWARD[Y]), frame, AWKWARD[Y], ax=ax)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == AWKWARD.tolist()
+    assert ax.get_xlabel() == AWKWARD[0]
+
+
+def test_history_rings_the_round_that_was_kept(ax):
+    model = fc.Condenser(8, rule="pair", random_state=0).fit(X, Y)
+    fc.plot.history(model, ax=ax)
+    kept = [model.best_iter_, model.history_["score"].max()]
+    assert ax.collections[0].get_offsets().tolist() == [kept]
+
+
+@pytest.mark.parametrize("view", ["elbow", "silhouette"])
+def test_budget_curves(ax, view):
+    draw = getattr(fc.plot, view)
+    draw(fc.Condenser(view, random_state=0).fit(X, AWKWARD[Y]), ax=ax)
+    assert [len(rings.get_offsets()) for rings in ax.collections] == [1, 1]
+    with pytest.raises(ValueError, match=f"n_prototypes='{view}'"):
+        draw(fc.Condenser(4, random_state=0).fit(X, Y), ax=ax)
+
+
+def test_budgets(ax):
+    report = fc.evaluate(X, Y, [20, 4], GaussianNB(), random_state=0)
+    fc.plot.budgets(report, ax=ax)
+    assert list(ax.lines[0].get_ydata()) == [report.results[i].accuracy for i in (2, 0)]
+
+
+def test_pictures(ax):
+    model = fc.Condenser(6, random_state=0).fit(X, AWKWARD[Y])
+    assert fc.plot.pictures(model, per_class=2, ax=ax).images[0].get_array().shape == (6, 6, 4)
+    with pytest.raises(ValueError, match="4 values in all"):
+        fc.plot.pictures(model, (3, 3), ax=ax)
+
+
+def test_clusters(ax):
+    fc.plot.clusters(fc.KMeans(12, random_state=0).fit(X), X, ax=ax)
+    assert len(ax.collections[0].get_paths()) == 12
