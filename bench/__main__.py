@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import machine, scaling, scores, speed
+from . import machine, scaling, scores, speed, training
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -16,6 +16,9 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "quality": scores.quality,
     "accuracy": scores.accuracy,
     "scaling": scaling.scaling,
+    "sampling": training.sampling,
+    "rare": training.rare,
+    "svc": training.svc,
 }
 
 

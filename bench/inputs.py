@@ -27,6 +27,7 @@ SETS = {
     "pendigits": Layout(7_494, 16, 10),
     "magic": Layout(14_265, 10, 2),
     "phoneme": Layout(4_054, 5, 2),
+    "mammography": Layout(8_387, 6, 2),
     "dry_bean": Layout(10_209, 16, 7),
     "covertype_15k": Layout(11_340, 54, 7),
     "covertype_2v4": Layout(214_536, 10, 2),

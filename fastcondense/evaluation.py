@@ -157,8 +157,9 @@ def _split(
         return _Rows(_like_table(X, table[rows]), labels[rows])
 
     if test_data is not None:
-        test_table, test_labels = _checked(*test_data, "X_test")
-        if test_table.shape[1] != table.shape[1] or columns(test_data[0]) not in (None, columns(X)):
+        X_test, y_test = test_data
+        test_table, test_labels = _checked(X_test, y_test, "X_test")
+        if test_table.shape[1] != table.shape[1] or columns(X_test) not in (None, columns(X)):
             raise ValueError("X_test must have the same columns as X.")
         return take(order), _Rows(_like_table(X, test_table), test_labels)
     check_number("test_size", test_size, 0, 1, strict=True)

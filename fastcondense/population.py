@@ -60,7 +60,7 @@ def pool_columns(parts: Sequence[Columns]) -> Columns:
     lows, highs, integer, binary = map(np.array, zip(*parts, strict=True))
     low, high, ends = lows.min(axis=0), highs.max(axis=0), np.concatenate([lows, highs])
     same_ends = ((ends == low) | (ends == high)).all(axis=0)
-    return Columns(low, high, integer.all(axis=0), binary.all(axis=0) & same_ends)
+    return Columns(low, high, integer.min(axis=0), binary.min(axis=0) & same_ends)
 
 
 def pool(

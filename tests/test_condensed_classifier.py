@@ -103,6 +103,7 @@ def test_fine_tuning_adds_a_stratified_set_of_real_rows():
         (SVC(), {"n_samples": 0}, "n_samples must be"),
         (SVC(), {"condenser": 0.02}, "condenser must be"),
         (KNeighborsClassifier(), {"train_on": "weighted"}, "takes no sample_weight"),
+        (make_pipeline(fc.Condenser(), SVC()), {"train_on": "prototypes"}, "resamples"),
         (StandardScaler(), {}, "must be a classifier"),
     ],
 )

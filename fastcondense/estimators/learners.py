@@ -33,6 +33,9 @@ class Recipe(NamedTuple):
         last = _last_step(self.learner)
         if not (hasattr(last, "fit") and hasattr(last, "predict")):
             raise ValueError(f"estimator must be a classifier, not {self.learner!r}.")
+        steps = getattr(self.learner, "named_steps", {}).values()
+        if self.train_on != "samples" and any(hasattr(step, "fit_resample") for step in steps):
+            raise ValueError("A pipeline that resamples needs train_on='samples'.")
         if self.train_on == "weighted" and not has_fit_parameter(last, "sample_weight"):
             raise ValueError(
                 f"{type(last).__name__} takes no sample_weight, which train_on='weighted' needs. "

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastcondense.condensate import Condensate
 
-_MOST_IN_LEGEND = 12
+_MOST_IN_LEGEND, _MOST_INSIDE = 12, 4
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -47,7 +47,8 @@ def plain(value: Any) -> dict[str, Any]:
 
 def class_legend(ax: Axes, handles: list[Any], labels: Any) -> None:
     if len(handles) <= _MOST_IN_LEGEND:
+        corner: Any = "upper left" if len(handles) > _MOST_INSIDE else "upper right"
         # Labels go in afterwards, as matplotlib would leave out those that start with "_".
-        legend = ax.legend(handles, ["class"] * len(handles), fontsize="small", loc="upper right")
+        legend = ax.legend(handles, ["class"] * len(handles), loc=corner, bbox_to_anchor=(1, 1))
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set(**plain(label))

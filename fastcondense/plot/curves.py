@@ -37,7 +37,7 @@ def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None 
         ax.plot(*np.transpose(own)[:2], marker="o", label=label)
         for size, value, count in own if method == "condensed" else ():
             ax.annotate(
-                f"{count:,}", (size, value), (0, 6), textcoords="offset points", ha="center"
+                f"{count:,}", (size, value), (0, -15), textcoords="offset points", ha="center"
             )
     label = f"all {everything.rows:,} rows"
     ax.axhline(getattr(everything, score), color="0.4", linestyle="--", label=label)

@@ -83,9 +83,9 @@ def _draw(ax: Axes, rows: _Group, centers: _Group, metric: Metric, names: Any) -
     tints = centers.colours * [1, 1, 1, 0.12]
     patches = PolyCollection(outlines, facecolors=tints, edgecolors="0.55", linewidths=0.4)
     ax.add_collection(patches, autolim=False)
-    ax.scatter(*points[k:].T, s=5, c=rows.colours, alpha=0.4, linewidths=0)
-    size = np.clip(4000 / k, 8, 50)
-    ax.scatter(*points[:k].T, s=size, c=centers.colours, edgecolors="black", linewidths=0.7)
+    (x, y), size = points.T, np.clip(2000 / k, 8, 50)
+    ax.scatter(x[k:], y[k:], s=5, c=rows.colours, alpha=0.4, linewidths=0)
+    ax.scatter(x[:k], y[:k], s=size, c=centers.colours, edgecolors="black", linewidths=0.7)
     for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=False):
         axis.label.set(**plain(name))
     return ax
