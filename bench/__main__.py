@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import large, machine, scaling, scores, speed
+from . import large, machine, scaling, scores, speed, training
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -18,6 +18,9 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "scaling": scaling.scaling,
     "disk": large.disk,
     "dask": large.dask,
+    "sampling": training.sampling,
+    "rare": training.rare,
+    "svc": training.svc,
 }
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastcondense.inputs import float_type
 from fastcondense.rows.moments import cell_moments
 
 
@@ -15,6 +16,11 @@ class Cells(NamedTuple):
     means: np.ndarray
     variances: np.ndarray
 
+    def rounded_to(self, dtype: np.dtype) -> "Cells":
+        if dtype != np.float32:
+            return self
+        return Cells(self.counts, self.weights, *map(_single_precision, self[2:]))
+
 
 def summarise(X: np.ndarray, weights: np.ndarray, cells: np.ndarray, spares: np.ndarray) -> Cells:
     """`cells` is -1 for rows that do not count. Row `spares[j]` stands in if cell j is empty."""
@@ -22,4 +28,18 @@ def summarise(X: np.ndarray, weights: np.ndarray, cells: np.ndarray, spares: np.
     members = spares.copy()
     members[cells[counted]] = counted
     counts = np.bincount(cells[counted], minlength=len(spares))
-    return Cells(counts, *cell_moments(X, weights, cells, X[members]))
+    return Cells(counts, *cell_moments(X, weights, cells, X[members])).rounded_to(float_type(X))
+
+
+def regroup(cells: Cells, groups: np.ndarray, anchors: np.ndarray) -> Cells:
+    """Join the cells of each group. `anchors` has a point in or near each group."""
+    weights, means, between = cell_moments(cells.means, cells.weights, groups, anchors)
+    within = cell_moments(cells.variances, cells.weights, groups, np.zeros(anchors.shape))[1]
+    counts = np.bincount(groups, cells.counts, len(anchors)).astype(cells.counts.dtype)
+    return Cells(counts, weights, means, between + within)
+
+
+def _single_precision(values: np.ndarray) -> np.ndarray:
+    """Drop the digits that float32 rows never had, to halve a file, but keep float64's range."""
+    spare = np.finfo(np.float64).nmant - np.finfo(np.float32).nmant
+    return ((values.view(np.uint64) + 2 ** (spare - 1)) >> spare << spare).view(np.float64)

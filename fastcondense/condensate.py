@@ -1,22 +1,31 @@
 """The result of condensing."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from fastcondense.archive import Archive, pack, replacing
 from fastcondense.cells import Cells
-from fastcondense.inputs import as_table, blocks, columns, float_type, reach_of
+from fastcondense.inputs import (
+    as_generator,
+    check_choice,
+    check_number,
+)
 from fastcondense.kernels import threads
+from fastcondense.kernels.classifying import Model
 from fastcondense.kernels.jit import frozen
-from fastcondense.neighbors import nearest
-from fastcondense.probability import log_distances, probabilities, tie_shares
-from fastcondense.rows.index import RowIndex
+from fastcondense.population import Population
+from fastcondense.predictor import Predictor
+from fastcondense.rows.paths import ALGORITHMS
+from fastcondense.rows.sources import answer
+from fastcondense.sampling import draw, rows_by_class
 from fastcondense.space import Metric
-
-_BLOCK_VALUES = 2**23
+from fastcondense.storage import from_archive, to_arrays
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +43,13 @@ class Condensate:
     cell_purity : array of shape (prototypes,)
         The share of the largest class among all the rows nearest to each; 0 if none is.
     classes : the distinct labels, sorted
+    class_masses : array of shape (classes,)
+        The weight of all the rows of each class.
+    n_singletons : int
+        The cells that stand for a single row, and so hold a copy of it.
     metric : Metric
     cells : Cells
+    population : Population
     sharpness : float
         The exponent in `predict_proba`.
     class_factors : array of shape (classes,)
@@ -49,14 +63,19 @@ class Condensate:
     cell_purity: np.ndarray
     metric: Metric
     cells: Cells
+    population: Population
     sharpness: float
     class_factors: np.ndarray
     feature_names: tuple[str, ...] | None
 
     def __post_init__(self) -> None:
-        for value in (*vars(self).values(), *self.cells, *vars(self.metric).values()):
+        shared = (*self.population, *self.population.columns, *vars(self.metric).values())
+        for value in (*vars(self).values(), *self.cells, *shared):
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -68,7 +87,8 @@ class Condensate:
     def __repr__(self) -> str:
         return (
             f"Condensate({len(self)} prototypes, {self.prototypes.shape[1]} features, "
-            f"{len(self.classes)} classes, purity={self.purity:.3f}, metric={self.metric})"
+            f"{len(self.classes)} classes, purity={self.purity:.3f}, metric={self.metric}, "
+            f"{self.n_singletons} single-row cells)"
         )
 
     @property
@@ -79,18 +99,71 @@ class Condensate:
     def classes(self) -> np.ndarray:
         return frozen(np.unique(self.labels))
 
+    @cached_property
+    def class_masses(self) -> np.ndarray:
+        return frozen(np.bincount(self._numbers, self.weights))
+
+    @property
+    def n_singletons(self) -> int:
+        return int(np.count_nonzero(self.cells.counts == 1))
+
+    def sample(
+        self,
+        n: int,
+        *,
+        balanced: bool = False,
+        min_per_class: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw `n` rows and their labels from the cells, to train any model on.
+
+        Classes come in their true proportions or, if `balanced`, in equal ones. Each gets at least
+        `min_per_class` rows, or as many as it had. Constant, binary and integer columns stay so,
+        and all stay within their range.
+        """
+        check_number("n", n, 1, whole=True)
+        check_number("min_per_class", min_per_class, 1, whole=True)
+        check_choice("balanced", balanced, (False, True))
+        least = np.bincount(self._numbers, self.cells.counts).clip(1, min_per_class)
+        if n < least.sum():
+            raise ValueError(f"n={n} is too few: {len(least)} classes need {least.sum():.0f} rows.")
+        masses = np.ones(len(least)) if balanced else self.class_masses
+        counts, rng = rows_by_class(int(n), masses, least), as_generator(random_state)
+        with threads.use(n_jobs):
+            rows, sources = draw(
+                self.cells, self.population, self._numbers, counts, self.prototypes.dtype, rng
+            )
+        return rows, self.labels[sources]
+
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
+        return pack(to_arrays(vars(self)))
+
+    @classmethod
+    def from_bytes(cls, contents: bytes, name: str = "these bytes") -> Self:
+        """The inverse of `to_bytes`. Errors call the contents by `name`."""
+        try:
+            return cls(**from_archive(Archive(contents)))
+        except ValueError as error:
+            raise ValueError(f"Cannot load a condensate from {name}: {error}.") from error
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write an `.npz` file at exactly `path`. A file already there stays until it is done."""
+        with replacing(path) as file:
+            file.write(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike) -> Self:
+        """Read what `save` wrote. Any other file raises ValueError, and none can run code."""
+        return cls.from_bytes(Path(path).read_bytes(), os.fspath(path))
+
     def nearest(
         self, X: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Distances, in the metric, to each row's `k` nearest prototypes, and their indices."""
-        with threads.use(n_jobs):
-            parts = [
-                nearest(rows, self._points, k, algorithm=algorithm, n_jobs=threads.count())
-                for rows, _ in self._mapped(X)
-            ]
-        return np.concatenate([part[0] for part in parts]), np.concatenate(
-            [part[1] for part in parts]
-        )
+        with threads.use(n_jobs, X):
+            return self._predictor.nearest(X, k, algorithm)
 
     def predict(
         self,
@@ -99,58 +172,46 @@ class Condensate:
         class_prior: Any = None,
         algorithm: str = "auto",
         n_jobs: int | None = None,
-    ) -> np.ndarray:
-        """The most probable class: the nearest prototype's, unless weights or a prior tilt it."""
-        factors, numbers = self._factors(class_prior), [np.empty(0, np.intp)]
-        with threads.use(n_jobs):
-            if np.ptp(factors):
-                numbers += [p.argmax(axis=1) for p in self._probabilities(X, factors)]
-            else:
-                winners = self._winners
-                for rows, reach in self._mapped(X):
-                    if len(rows):
-                        found = RowIndex(rows, reach, algorithm, len(self)).assign(
-                            self._points[winners]
-                        )
-                        numbers.append(self._numbers[winners][found])
-        return self.classes[np.concatenate(numbers)]
+    ) -> Any:
+        """The most probable class: the nearest prototype's, unless weights or a prior tilt it.
 
-    def predict_proba(
-        self, X: Any, *, class_prior: Any = None, n_jobs: int | None = None
-    ) -> np.ndarray:
+        For Dask input, this and `predict_proba` are lazy.
+        """
+        if class_prior is None and (numbers := self._predictor.few_classes(X)) is not None:
+            return self.classes[numbers]
+        check_choice("algorithm", algorithm, ALGORITHMS)
+        return answer(partial(self._labels, self._factors(class_prior), algorithm), X, n_jobs)
+
+    def predict_proba(self, X: Any, *, class_prior: Any = None, n_jobs: int | None = None) -> Any:
         """Calibrated probabilities, with a column for each of `classes`. None is exactly 0.
 
         `class_prior` gives the classes' rates where the model is used, if they differ from those
         in training: a dict by class, or a sequence in the order of `classes`.
         """
-        with threads.use(n_jobs):
-            parts = list(self._probabilities(X, self._factors(class_prior)))
-        return np.concatenate([np.empty((0, len(self.classes))), *parts])
+        return answer(partial(self._predictor.probabilities, self._factors(class_prior)), X, n_jobs)
+
+    def arrays(self, class_prior: Any = None) -> Model:
+        """All that `fc.kernels.classify` needs, the metric included, as a named tuple of arrays."""
+        return self._predictor.model(self._factors(class_prior), self.prototypes.dtype)
 
     @cached_property
     def _numbers(self) -> np.ndarray:
         return self.classes.searchsorted(self.labels)
 
     @cached_property
-    def _points(self) -> np.ndarray:
-        return self.metric.transform(self.prototypes)
+    def _predictor(self) -> Predictor:
+        return Predictor(
+            self.metric,
+            self.prototypes,
+            self._numbers,
+            self.weights,
+            self.sharpness,
+            self.class_factors,
+            self.feature_names,
+        )
 
-    @cached_property
-    def _tie_shares(self) -> np.ndarray:
-        return tie_shares(self._points, self.weights)
-
-    @cached_property
-    def _winners(self) -> np.ndarray:
-        """The prototypes that no heavier one hides, by class, as ties go in `predict_proba`."""
-        order = np.argsort(self._numbers, kind="stable")
-        return order[self._tie_shares[order] == 1]
-
-    def _probabilities(self, X: Any, factors: np.ndarray) -> Iterator[np.ndarray]:
-        for rows, reach in self._mapped(X, len(self.classes)):
-            if len(rows):
-                index = RowIndex(rows, reach, "brute", len(self))
-                logs, found = log_distances(index, self._points, self._numbers)
-                yield probabilities(logs, self.sharpness, factors * self._tie_shares[found])
+    def _labels(self, factors: np.ndarray, algorithm: str, X: Any) -> np.ndarray:
+        return self.classes[self._predictor.classes(factors, algorithm, X)]
 
     def _factors(self, class_prior: Any) -> np.ndarray:
         """By Bayes' rule, odds change by the new prior over the one in training."""
@@ -164,22 +225,5 @@ class Condensate:
         prior = np.asarray(class_prior, np.float64)
         if prior.shape != (len(labels),) or not (np.isfinite(prior) & (prior > 0)).all():
             raise ValueError(f"class_prior needs a rate above 0 for each of {len(labels)} classes.")
-        factors = self.class_factors * prior / np.bincount(self._numbers, self.weights)
+        factors = self.class_factors * prior / self.class_masses
         return factors / factors.max()
-
-    def _mapped(self, X: Any, outputs: int = 1) -> Iterator[tuple[np.ndarray, float]]:
-        """Checked rows in the metric's coordinates, a block at a time, and their reach."""
-        table, names = as_table(X), columns(X)
-        if table.shape[1] != self.prototypes.shape[1]:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but the condensate has "
-                f"{self.prototypes.shape[1]}."
-            )
-        if self.feature_names and names is not None and names != self.feature_names:
-            raise ValueError(f"X has the columns {list(names)}, not {list(self.feature_names)}.")
-        reach_of(table, self.feature_names or names)
-        dtype, least = float_type(table, self.prototypes), reach_of(self._points)
-        size = _BLOCK_VALUES * table.shape[1] // max(table.shape[1], 4 * outputs)
-        for block in list(blocks(table, size)) or [slice(0)]:
-            rows = frozen(self.metric.transform(frozen(table[block], dtype)))
-            yield rows, max(reach_of(rows), least)

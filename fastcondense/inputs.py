@@ -106,6 +106,11 @@ def columns(X: Any) -> tuple | None:
     return tuple(X.columns) if hasattr(X, "columns") else None
 
 
+def text_names(names: tuple | None) -> tuple[str, ...] | None:
+    """Column names count as feature names only if all are text, as in scikit-learn."""
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 def float_type(*tables: np.ndarray) -> np.dtype:
     """float32 if that holds every value exactly, or else float64."""
     exact = all(np.can_cast(table.dtype, np.float32) for table in tables)

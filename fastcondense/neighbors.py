@@ -59,18 +59,20 @@ def nearest(
         reach = max(reach_of(rows, columns(X)), reach_of(points, columns(centers), "centers"))
         if not rows.shape[0]:
             return np.empty((0, k), float_type(rows, points)), np.empty((0, k), np.int32)
-        points, scale = _scaled(points, safe_scale(reach)), safe_scale(reach)
-        parts = [
-            index.nearest(points, int(k)) for index in _indexes(rows, points, reach, algorithm)
-        ]
+        return search(rows, points, int(k), reach, algorithm)
+
+
+def search(
+    X: Any, centers: np.ndarray, k: int, reach: float, algorithm: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """`nearest`, for a table that is finite, with values up to `reach`."""
+    parts = [index.nearest(points, k) for index, points in indexes(X, centers, reach, algorithm)]
     distances, indices = map(joined, zip(*parts, strict=True))
-    return _scaled(distances, 1 / scale), indices
+    return _scaled(distances, 1 / safe_scale(reach)), indices
 
 
 def assign(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> np.ndarray:
-    """Each row's nearest centre. X is a table that is finite, with values up to `reach`."""
-    points = _scaled(centers, safe_scale(reach))
-    return joined([index.assign(points) for index in _indexes(X, points, reach, algorithm)])
+    return joined([index.assign(points) for index, points in indexes(X, centers, reach, algorithm)])
 
 
 def all_distances(X: Any, centers: np.ndarray, reach: float) -> np.ndarray:
@@ -89,11 +91,14 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _indexes(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> Iterator[RowIndex]:
+def indexes(
+    X: Any, centers: np.ndarray, reach: float, algorithm: str
+) -> Iterator[tuple[RowIndex, np.ndarray]]:
+    """An index for each block of rows, and the centres in the same units."""
     scale = safe_scale(reach)
     for block in _blocks(X):
         rows = frozen(_scaled(dense(X[block]), scale), float_type(X, centers))
-        yield RowIndex(rows, reach * scale, algorithm, len(centers))
+        yield RowIndex(rows, reach * scale, algorithm, len(centers)), _scaled(centers, scale)
 
 
 def _blocks(X: Any) -> Iterator[slice]:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -73,20 +72,20 @@ class PrototypeClassifier(ClassifierMixin, CondensingEstimator):
         )
         self.class_prior = class_prior
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Any:
         """The most probable class of each row."""
         rows = self._checked(X)
         return self.condensate_.predict(
             rows, class_prior=self.class_prior, algorithm=self.algorithm, n_jobs=self.n_jobs
         )
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any) -> Any:
         """Calibrated probabilities, with a column for each of `classes_`."""
         rows = self._checked(X)
         return self.condensate_.predict_proba(
             rows, class_prior=self.class_prior, n_jobs=self.n_jobs
         )
 
-    def _checked(self, X: Any) -> np.ndarray:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
         return checked_rows(self, X, reset=False)

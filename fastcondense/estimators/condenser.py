@@ -19,10 +19,10 @@ class Condenser(CondensingEstimator):
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         """The prototypes and their labels. Frames and series come back as such."""
         condensate = self.fit(X, y, sample_weight).condensate_
-        return _like_table(X, condensate.prototypes.copy()), _like_labels(y, condensate.labels)
+        return like_table(X, condensate.prototypes.copy()), _like_labels(y, condensate.labels)
 
 
-def _like_table(X: Any, points: np.ndarray) -> Any:
+def like_table(X: Any, points: np.ndarray) -> Any:
     X = getattr(X, "_meta", X)  # Dask's empty example of a partition.
     if hasattr(X, "iloc"):
         return type(X)(points, columns=X.columns)

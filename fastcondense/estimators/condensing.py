@@ -7,10 +7,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
-from fastcondense.fitting.condense import condense
+from fastcondense.fitting.condense import Condensed, condense
 from fastcondense.fitting.settings import Settings
-from fastcondense.inputs import as_generator, columns
+from fastcondense.inputs import as_generator, columns, dense, is_dask
 from fastcondense.kernels import threads
+from fastcondense.merging.pools import join, pool_of, pool_of_rows
+from fastcondense.merging.streams import Stream
 from fastcondense.rows.sources import Source
 
 SHARED_DOCS = """
@@ -76,6 +78,8 @@ SHARED_DOCS = """
         The rows of X that the prototypes are.
 """
 
+_RESULTS = ("condensate_", "history_", "n_iter_", "best_iter_", "budget_curves_", "sample_indices_")
+
 
 class CondensingEstimator(BaseEstimator):
     _classifies: ClassVar[bool]
@@ -129,20 +133,59 @@ class CondensingEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Condense the rows. Those of weight 0 are as good as absent."""
-        parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
-        settings, rng = Settings(self._classifies, **parameters), as_generator(self.random_state)
+        settings, rng = self._settings(), as_generator(self.random_state)
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
             labels = checked_labels(self, y, rows)
             source = Source(rows, labels, sample_weight, self.class_weight, columns(X))
-            self.condensate_, refined, self.budget_curves_, self.sample_indices_ = condense(
-                source, settings, rng
-            )
-        self.classes_, self.history_ = source.census.classes, refined.history
-        self.n_iter_, self.best_iter_ = len(refined.history["score"]), refined.best_round
+            self.__dict__.update(_attributes(condense(source, settings, rng)))
+        self.classes_ = source.census.classes
+        self._stream: Stream | None = None
         return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch. Memory follows the budget, and a refused batch changes nothing.
+
+        Classes may appear at any time, so `classes` is needed only to refuse other labels. The
+        prototypes are fitted when next used.
+        """
+        with threads.use(self.n_jobs, X), unchanged_on_error(self):
+            stream, fitted = getattr(self, "_stream", None), hasattr(self, "classes_")
+            rows = checked_rows(self, X, reset=not fitted)
+            if is_dask(rows):
+                raise ValueError("A batch must be in memory. Pass Dask collections to fit.")
+            batch = pool_of_rows(
+                dense(rows), checked_labels(self, y, rows), sample_weight, columns(X)
+            )
+            if classes is not None and (stray := set(batch.classes.tolist()) - set(classes)):
+                raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
+            earlier = [stream.pool] if stream else [pool_of(self.condensate_)] if fitted else []
+            seed = stream.seed if stream else int(as_generator(self.random_state).integers(2**63))
+            pool = join([*earlier, batch])
+            self._stream = Stream(pool, self._settings(), self.class_weight, seed).settled()
+        for name in _RESULTS:
+            self.__dict__.pop(name, None)
+        self.classes_ = pool.classes
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        """After `partial_fit`, the results are computed on first use."""
+        if name not in _RESULTS or vars(self).get("_stream") is None:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        with threads.use(self.n_jobs):
+            return _attributes(vars(self)["_stream"].condensed)[name]
+
+    def _settings(self) -> Settings:
+        parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
+        return Settings(self._classifies, **parameters)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
+
+
+def _attributes(result: Condensed) -> dict[str, Any]:
+    condensate, (_, history, best_round), curves, indices = result
+    values = condensate, history, len(history["score"]), best_round, curves, indices
+    return dict(zip(_RESULTS, values, strict=True))

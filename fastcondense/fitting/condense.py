@@ -56,7 +56,7 @@ def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Co
     chosen = snap(rows.sample, layout) if settings.snap else None
     if chosen is not None:
         layout, chosen = layout._replace(points=rows.sample.X[chosen]), source.copy.order[chosen]
-    cells = summarise_source(source, layout)
+    cells, population = summarise_source(source, layout)
     if chosen is None:
         prototypes = metric.lift(layout.points, cells.means)
     else:
@@ -71,10 +71,9 @@ def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Co
         shares(largest, masses),
         metric,
         cells,
+        population,
         sharpness,
         fit_class_factors(rows.sample, layout, sharpness),
-        source.names
-        if source.names and all(isinstance(name, str) for name in source.names)
-        else None,
+        source.feature_names,
     )
     return Condensed(condensate, refined, curves, chosen)

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from fastcondense.cells import Cells, summarise
-from fastcondense.inputs import dense
+from fastcondense.inputs import dense, float_type
+from fastcondense.population import Columns, Population, describe, describe_columns, pool_columns
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 from fastcondense.rows.moments import cell_moments, pool_moments
 from fastcondense.rows.partitions import Block
@@ -13,20 +14,28 @@ from fastcondense.rows.sources import Source
 from fastcondense.rows.spread import SpreadRows
 
 
-def summarise_source(source: Source, layout: Prototypes) -> Cells:
+def summarise_source(source: Source, layout: Prototypes) -> tuple[Cells, Population]:
     copy, table, rows = source.copy, source.table, source.rows
     own_cells = copy.in_table_order(copy.rows.nearest_of_own_class(layout)[1])
     cells = summarise(table.X, table.weights, own_cells, copy.order[layout.labels])
-    if isinstance(rows, SpreadRows):  # That was only its sample.
-        cells = rows.run(partial(_of_block, layout, cells.means), _pool, len(layout.labels))
-    return cells
+    population = describe(table.X, table.weights, own_cells, cells, layout.labels)
+    if not isinstance(rows, SpreadRows):
+        return cells, population
+    # That was only the sample, which will do for correlations.
+    cells, columns = rows.run(partial(_of_block, layout, cells.means), _pool, len(layout.labels))
+    return cells.rounded_to(float_type(table.X)), population._replace(columns=columns)
 
 
-def _of_block(layout: Prototypes, anchors: np.ndarray, block: Block, rows: LabelledRows) -> Cells:
-    cells = rows.nearest_of_own_class(layout)[1]
+def _of_block(
+    layout: Prototypes, anchors: np.ndarray, block: Block, rows: LabelledRows
+) -> tuple[Cells, Columns]:
+    X, cells = dense(block.X), rows.nearest_of_own_class(layout)[1]
     counts = np.bincount(cells, minlength=len(anchors))
-    return Cells(counts, *cell_moments(dense(block.X), block.weights, cells, anchors))
+    return Cells(counts, *cell_moments(X, block.weights, cells, anchors)), describe_columns(
+        X, cells
+    )
 
 
-def _pool(a: Cells, b: Cells) -> Cells:
-    return Cells(a.counts + b.counts, *pool_moments(a[1:], b[1:]))
+def _pool(a: tuple[Cells, Columns], b: tuple[Cells, Columns]) -> tuple[Cells, Columns]:
+    cells = Cells(a[0].counts + b[0].counts, *pool_moments(a[0][1:], b[0][1:]))
+    return cells, pool_columns([a[1], b[1]])

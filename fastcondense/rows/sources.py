@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.inputs import as_weights, dense, float_type, is_dask, reach_of, safe_scale
+from fastcondense.inputs import (
+    as_weights,
+    dense,
+    float_type,
+    is_dask,
+    reach_of,
+    safe_scale,
+    text_names,
+)
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.rows.labelled import LabelledRows
@@ -82,6 +90,10 @@ class Source:
         self._input, self._class_weight, self.names = (X, y, sample_weight), class_weight, names
         self._store = store_for(X, y, sample_weight)
         self.shape = (self._store or X).shape
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return text_names(self.names)
 
     @cached_property
     def census(self) -> Census:

@@ -1,0 +1,105 @@
+"""Labelled cells from rows or from condensates: join them, and compress them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense import population
+from fastcondense.cells import Cells, regroup
+from fastcondense.condensate import Condensate
+from fastcondense.fitting.budgets import split_total
+from fastcondense.fitting.metric import find_metric
+from fastcondense.fitting.settings import Settings
+from fastcondense.fitting.start import per_class_kmeans
+from fastcondense.inputs import encode_labels, float_type, reach_of, text_names
+from fastcondense.population import Population
+from fastcondense.rows.table import WorkingCopy, make_table
+
+_LLOYD_ITERATIONS = 3
+
+
+class Pool(NamedTuple):
+    cells: Cells
+    numbers: np.ndarray  # Each cell's class.
+    classes: np.ndarray
+    population: Population
+    dtype: np.dtype
+    names: tuple[str, ...] | None
+
+    def class_sizes(self) -> np.ndarray:
+        return np.bincount(self.numbers, self.cells.counts).astype(np.int64)
+
+    def spread_masses(self) -> np.ndarray:
+        """By class, the weight in cells of several rows: that which correlations describe."""
+        weights = self.cells.weights
+        return np.bincount(self.numbers, weights * np.where(self.cells.counts > 1, 1, 1e-12))
+
+
+def pool_of(condensate: Condensate) -> Pool:
+    classes, numbers = encode_labels(condensate.labels)
+    dtype, names = condensate.prototypes.dtype, condensate.feature_names
+    return Pool(condensate.cells, numbers, classes, condensate.population, dtype, names)
+
+
+def pool_of_rows(X: np.ndarray, y: np.ndarray, sample_weight: Any, names: Any) -> Pool:
+    """Each row is a cell of its own."""
+    table = make_table(X, reach_of(X, names), y, sample_weight, None)
+    counted = table.weights > 0
+    means, n = X[counted].astype(np.float64, order="C"), len(table.numbers)
+    cells = Cells(np.ones(n, np.int64), table.weights[counted], means, np.zeros(means.shape))
+    loadings = np.zeros((len(table.classes), 1, X.shape[1]), np.float16)
+    shared = Population(population.describe_columns(means, table.numbers), loadings)
+    return Pool(cells, table.numbers, table.classes, shared, float_type(X), text_names(names))
+
+
+def join(pools: Sequence[Pool]) -> Pool:
+    if len(widths := {pool.cells.means.shape[1] for pool in pools}) > 1:
+        raise ValueError(f"Cannot join data with different numbers of features: {sorted(widths)}.")
+    if len(names := list({pool.names: None for pool in pools if pool.names})) > 1:
+        raise ValueError(f"Cannot join data with different features: {names[0]} and {names[1]}.")
+    if len(kinds := {_kind(pool.classes[0]) for pool in pools}) > 1:
+        raise ValueError(f"Cannot join labels of different types: {' and '.join(sorted(kinds))}.")
+    classes = encode_labels(np.concatenate([pool.classes for pool in pools]))[0]
+    places = [classes.searchsorted(pool.classes).astype(np.int32) for pool in pools]
+    masses = [pool.spread_masses() for pool in pools]
+    return Pool(
+        Cells(*map(np.concatenate, zip(*(pool.cells for pool in pools), strict=True))),
+        np.concatenate([own[pool.numbers] for own, pool in zip(places, pools, strict=True)]),
+        classes,
+        population.pool([pool.population for pool in pools], places, masses),
+        np.result_type(*(pool.dtype for pool in pools)),
+        names[0] if names else None,
+    )
+
+
+def _kind(label: Any) -> str:
+    if isinstance(label, bool | np.bool_):
+        return "booleans"
+    return "text" if isinstance(label, str) else "numbers" if np.isreal(label) else "other values"
+
+
+def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generator) -> Pool:
+    """Join cells by k-means in each class, in the scaling that the settings ask for."""
+    filled = pool.cells.weights > 0
+    cells, numbers = Cells(*(field[filled] for field in pool.cells)), pool.numbers[filled]
+    means = cells.means.astype(pool.dtype)
+    copy = WorkingCopy(
+        make_table(means, reach_of(means), numbers, cells.weights, None), "auto", rng
+    )
+    metric = "auto" if settings.metric == "learned" else settings.metric
+    copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
+    centers = per_class_kmeans(copy.rows, split_total(total, copy.rows), _LLOYD_ITERATIONS, rng)
+    nearest = copy.in_table_order(copy.rows.nearest_of_own_class(centers)[1])
+    _, firsts, groups = np.unique(nearest, return_index=True, return_inverse=True)
+
+    groups, labels = groups.astype(np.int32), numbers[firsts]
+    joined = regroup(cells, groups, cells.means[firsts])
+    between = population.describe(cells.means, cells.weights, groups, joined, labels)
+    every_class = np.arange(len(pool.classes))
+    parts = [pool.population, between._replace(columns=pool.population.columns)]
+    masses = [pool.spread_masses(), np.bincount(numbers, cells.weights) - pool.spread_masses()]
+    # Even where no cell is new, joining old ones has brought in spread from between them.
+    masses[1] = np.maximum(masses[1], masses[0] / 4)
+    shared = population.pool(parts, [every_class, every_class], masses)
+    return pool._replace(cells=joined, numbers=labels, population=shared)

@@ -1,0 +1,68 @@
+"""Fit prototypes to pooled cells, through rows drawn from them."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastcondense.fitting.budgets import SEARCHES, wanted_counts
+from fastcondense.fitting.condense import Condensed, condense
+from fastcondense.fitting.settings import Settings
+from fastcondense.inputs import blocks
+from fastcondense.merging.pools import Pool
+from fastcondense.rows.sources import Source
+from fastcondense.sampling import draw_from, rows_by_class
+
+_ROWS_A_PROTOTYPE, _FEWEST_A_PROTOTYPE, _VALUES = 100, 4, 2**24
+
+
+def refuse_snap(settings: Settings) -> None:
+    if settings.snap:
+        raise ValueError("snap needs the rows themselves, and streams and merges do not keep them.")
+
+
+def refit(pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Generator) -> Condensed:
+    """Budgets and counts refer to the rows that the cells stand for, not to those drawn."""
+    budget, sizes = settings.n_prototypes, pool.class_sizes()
+    counts = wanted_counts(budget, sizes, pool.classes)
+    if isinstance(budget, Real):
+        budget = int(counts.sum())
+    elif budget not in SEARCHES:
+        budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
+    X, numbers, weights = _draw(pool, counts.sum(), rng)
+    source = Source(X, pool.classes[numbers], weights, class_weight, pool.names)
+    result = condense(source, replace(settings, n_prototypes=budget), rng)
+
+    cells, labels = result.condensate.cells, pool.classes.searchsorted(result.condensate.labels)
+    true_counts = np.zeros_like(cells.counts)
+    for number, size in enumerate(sizes):
+        own = (labels == number) & (cells.weights > 0)
+        least = np.full(own.sum(), own.sum() <= size)
+        true_counts[own] = rows_by_class(size, cells.weights[own], least)
+    shared = result.condensate.population._replace(columns=pool.population.columns)
+    condensate = replace(
+        result.condensate, cells=cells._replace(counts=true_counts), population=shared
+    )
+    return result._replace(condensate=condensate)
+
+
+def _draw(
+    pool: Pool, n_prototypes: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Weighted rows: some from every cell, and from a cell of one row just that row."""
+    cells, d = pool.cells, pool.cells.means.shape[1]
+    each = np.clip(_VALUES / (n_prototypes * d), _FEWEST_A_PROTOTYPE, _ROWS_A_PROTOTYPE)
+    wanted = max(each * n_prototypes, 2 * len(cells.counts))
+    repeats = np.ceil(cells.counts * (wanted / cells.counts.sum())).astype(np.intp)
+    repeats[cells.counts == 1] = 1
+    order = np.argsort(pool.numbers, kind="stable")
+    sources = order.repeat(repeats[order])
+    X, numbers = np.empty((len(sources), d), pool.dtype), pool.numbers[sources]
+    ends = np.bincount(numbers).cumsum()[:-1]
+    for number, (rows, own) in enumerate(
+        zip(np.split(X, ends), np.split(sources, ends), strict=True)
+    ):
+        for block in blocks(rows):
+            rows[block] = draw_from(cells, pool.population, number, own[block], rng)
+    return X, numbers, cells.weights[sources] / repeats[sources]
