@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import large, machine, scaling, scores, speed, training
+from . import large, machine, pooled, scaling, scores, speed, training
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -16,6 +16,7 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "quality": scores.quality,
     "accuracy": scores.accuracy,
     "scaling": scaling.scaling,
+    "pooled": pooled.pooled,
     "disk": large.disk,
     "dask": large.dask,
     "sampling": training.sampling,

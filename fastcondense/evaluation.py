@@ -13,7 +13,7 @@ from sklearn.utils import column_or_1d
 
 from fastcondense.condensate import Condensate
 from fastcondense.estimators.condensed import seeded_condenser
-from fastcondense.estimators.condenser import _like_table
+from fastcondense.estimators.condenser import like_table
 from fastcondense.estimators.learners import Recipe
 from fastcondense.inputs import (
     as_generator,
@@ -154,14 +154,14 @@ def _split(
     order = fair_order(numbers, rng)
 
     def take(rows: np.ndarray) -> _Rows:
-        return _Rows(_like_table(X, table[rows]), labels[rows])
+        return _Rows(like_table(X, table[rows]), labels[rows])
 
     if test_data is not None:
         X_test, y_test = test_data
         test_table, test_labels = _checked(X_test, y_test, "X_test")
         if test_table.shape[1] != table.shape[1] or columns(X_test) not in (None, columns(X)):
             raise ValueError("X_test must have the same columns as X.")
-        return take(order), _Rows(_like_table(X, test_table), test_labels)
+        return take(order), _Rows(like_table(X, test_table), test_labels)
     check_number("test_size", test_size, 0, 1, strict=True)
     kept = len(order) - max(round(test_size * len(order)), 1)
     if kept < len(classes):

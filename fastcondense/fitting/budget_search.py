@@ -14,6 +14,7 @@ from fastcondense.rows.passes import Rows
 
 _LADDER = np.array([*range(1, 13), 14, 16, 20, 24, 32, 40, 48, 64])
 _CLASS_SAMPLE, _SILHOUETTE_SAMPLE, _SAMPLE = 4096, 512, 100_000
+_CORNER = 0.25  # In log inertia.
 _NEAR_THE_ELBOW = 3  # Rungs of the ladder on either side.
 _FEWEST_ROWS, _PATIENCE = 4, 3
 
@@ -78,12 +79,17 @@ def _class_curves(
 
 
 def _elbow(curve: dict[str, np.ndarray]) -> int:
-    """The rung furthest below the chord, with inertia on a log scale."""
+    """The rung furthest below the chord of log inertia.
+
+    Once clusters are resolved, inertia falls as a power of k, so against log k they show as a
+    corner. Where there is none, this is the point of diminishing returns against k itself.
+    """
     ks, inertia = curve["n_prototypes"], curve["inertia"]
     if not inertia[-1]:
         return len(ks) - 1
     logs = np.log(inertia)
-    return int(np.argmax(np.interp(ks, ks[[0, -1]], logs[[0, -1]]) - logs))
+    corner, returns = (np.interp(x, x[[0, -1]], logs[[0, -1]]) - logs for x in (np.log(ks), ks))
+    return int(np.argmax(corner if corner.max() > _CORNER else returns))
 
 
 def _silhouettes(X: np.ndarray, cells: list[np.ndarray], rungs: np.ndarray) -> np.ndarray:
