@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastcondense.colors import quantize as quantize
     from fastcondense.condensate import Condensate as Condensate
     from fastcondense.estimators.classifier import PrototypeClassifier as PrototypeClassifier
     from fastcondense.estimators.condenser import Condenser as Condenser
     from fastcondense.estimators.kmeans import KMeans as KMeans
+    from fastcondense.estimators.kmedoids import KMedoids as KMedoids
     from fastcondense.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from fastcondense.neighbors import nearest as nearest
 
@@ -18,9 +20,11 @@ _HOMES = {
     "Condensate": "condensate",
     "Condenser": "estimators.condenser",
     "KMeans": "estimators.kmeans",
+    "KMedoids": "estimators.kmedoids",
     "MiniBatchKMeans": "estimators.minibatch",
     "PrototypeClassifier": "estimators.classifier",
     "nearest": "neighbors",
+    "quantize": "colors",
 }
 _MODULES = ("kernels",)
 __all__ = [*_HOMES]

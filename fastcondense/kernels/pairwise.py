@@ -1,29 +1,91 @@
-"""All distances between two sets of points, for the few callers that want them all."""
+"""Distances of several kinds from a panel of rows to a tile, and tables of all of them."""
+
+from typing import Any
 
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import helper, light_kernel, share
-from fastcondense.kernels.simd import LANES, PANEL, registers, root, splat, store_part
+from fastcondense.kernels.jit import helper, inline, light_kernel, share
+from fastcondense.kernels.simd import (
+    LANES,
+    PANEL,
+    absolute,
+    load,
+    registers,
+    root,
+    splat,
+    store_part,
+)
 from fastcondense.kernels.tiles import add_squared_gaps
+
+# A STORED distance is looked up: tile[row, lane] holds it.
+EUCLIDEAN, SQUARED, MANHATTAN, STORED = range(4)
+
+
+@inline
+def measure_panel(out: Any, kind: int, tile: np.ndarray, X: np.ndarray, rows: np.ndarray) -> None:
+    """out[p] = the distance from X[rows[p]] to each lane of the tile."""
+    for p in range(PANEL):
+        out[p] = splat(tile.dtype.type(0), LANES)
+    if kind == STORED:
+        for p in range(PANEL):
+            out[p] = load(tile[rows[p]], 0, LANES)
+    elif kind == MANHATTAN:
+        for j in range(len(tile)):
+            x = load(tile[j], 0, LANES)
+            for p in range(PANEL):
+                out[p] = out[p] + absolute(x - X[rows[p], j])
+    else:
+        add_squared_gaps(out, tile, X, rows)
+        if kind == EUCLIDEAN:
+            for p in range(PANEL):
+                out[p] = root(out[p])
+
+
+def fill_distances(
+    out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int = EUCLIDEAN
+) -> None:
+    """out[row, column] = the distance from X[row] to that lane of the tiles."""
+    _fill_shares(out, X, tiles, kind)
 
 
 @light_kernel
-def fill_distances(workers: int, out: np.ndarray, X: np.ndarray, tiles: np.ndarray) -> None:
-    """out[row, column] = the distance from X[row] to that lane of the tiles."""
+def _fill_shares(
+    workers: int, out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int
+) -> None:
     for worker in prange(workers):
         start, stop = share(worker, workers, len(X))
-        _fill(out[start:stop], X[start:stop], tiles)
+        _fill(out[start:stop], X[start:stop], tiles, kind)
 
 
 @helper
-def _fill(out: np.ndarray, X: np.ndarray, tiles: np.ndarray) -> None:
+def _fill(out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int) -> None:
     rows = np.empty(PANEL, np.uint32)
+    distances = registers(splat(X.dtype.type(0), LANES), PANEL)
     for first in range(0, len(X), PANEL):
         for p in range(PANEL):
             rows[p] = min(first + p, len(X) - 1)
         for t in range(len(tiles)):
-            sums = registers(splat(X.dtype.type(0), LANES), PANEL)
-            add_squared_gaps(sums, tiles[t], X, rows)
+            measure_panel(distances, kind, tiles[t], X, rows)
             for p in range(PANEL):
-                store_part(out[rows[p]], t * LANES, root(sums[p]))
+                store_part(out[rows[p]], t * LANES, distances[p])
+
+
+@light_kernel
+def lowest_two(workers: int, table: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
+    """Each row's two lowest values and their columns. With one column, the second is infinite."""
+    for worker in prange(workers):
+        for row in range(*share(worker, workers, len(table))):
+            _lowest_two(table[row], values[row], columns[row])
+
+
+@inline
+def _lowest_two(row: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
+    first = second = row.dtype.type(np.inf)
+    at_first = at_second = 0
+    for column, value in enumerate(row):
+        if value < second:
+            second, at_second = value, column
+            if value < first:
+                first, at_first, second, at_second = value, column, first, at_first
+    values[0], values[1], columns[0], columns[1] = first, second, at_first, at_second

@@ -1,0 +1,201 @@
+"""What each `metric` of `KMedoids` means: the input it takes, and how its distances are found."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from scipy.sparse import issparse
+from scipy.spatial.distance import cdist
+from sklearn.utils.validation import validate_data
+
+from fastcondense.estimators.validation import checked_rows
+from fastcondense.inputs import check_choice, columns, float_type, reach_of, safe_scale
+from fastcondense.kernels import threads
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED
+from fastcondense.neighbors import nearest
+from fastcondense.rows.dissimilarity import Dissimilarity, distances_between, nearest_in
+
+
+class Distance(ABC):
+    most_rows = math.inf  # The search for medoids keeps to a sample of this size.
+
+    def checked(self, estimator: Any, X: Any, reset: bool) -> np.ndarray:
+        rows = checked_rows(estimator, X, reset)
+        reach_of(rows, columns(X))
+        return rows
+
+    @abstractmethod
+    def table(self, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
+        """Every distance, (rows, medoids)."""
+
+    def among(self, rows: np.ndarray, weights: np.ndarray) -> Dissimilarity:
+        """The rows as the search takes them. Their distances may be scaled."""
+        return Dissimilarity(frozen(self.table(rows, rows)), STORED, weights, 0.0)
+
+    def subset(self, rows: np.ndarray, which: np.ndarray) -> np.ndarray:
+        return rows[which]
+
+    def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to, and the index of, each row's nearest medoid, as a first column."""
+        return nearest_in(
+            lambda block: self.table(rows[block], medoids), len(rows), len(medoids), np.dtype(float)
+        )
+
+
+class Vectorised(Distance):
+    """A distance that the kernels compute, which grows as this `power` of the data's scale."""
+
+    def __init__(self, kind: int, power: int = 1) -> None:
+        self.kind, self.power = kind, power
+
+    def table(self, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
+        (rows, medoids), _, unit = self._in_safe_units(rows, medoids)
+        table = distances_between(rows, medoids, self.kind)
+        for _ in range(self.power if unit != 1 else 0):
+            table /= unit
+        return table
+
+    def among(self, rows: np.ndarray, weights: np.ndarray) -> Dissimilarity:
+        (rows,), reach, _ = self._in_safe_units(rows)
+        return Dissimilarity(rows, self.kind, weights, reach)
+
+    def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.kind == EUCLIDEAN:
+            return nearest(rows, medoids, n_jobs=threads.count())
+        return super().assign(rows, medoids)
+
+    def _in_safe_units(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float, float]:
+        """Tables whose squares neither overflow nor vanish, their reach, and what scaled them."""
+        reach = max(map(reach_of, tables))
+        dtype = float_type(*tables) if 2.0**-30 < reach < 2.0**50 else np.float64
+        unit = safe_scale(reach)
+        return [frozen(X if unit == 1 else X * unit, dtype) for X in tables], reach * unit, unit
+
+
+class Cosine(Vectorised):
+    """1 - cos is the squared distance between rows scaled to length √½."""
+
+    def __init__(self) -> None:
+        super().__init__(SQUARED)
+
+    def _in_safe_units(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float, float]:
+        return [_on_sphere(X, float_type(*tables)) for X in tables], 1.0, 1.0
+
+
+def _on_sphere(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Rows of zeros point along an axis of their own, which puts them at 1 from all others."""
+    rows = np.empty((len(X), X.shape[1] + 1), dtype)
+    rows[:, :-1] = X
+    peaks = np.maximum(rows[:, :-1].max(axis=1), -rows[:, :-1].min(axis=1))
+    rows[:, -1] = peaks == 0
+    rows /= np.where(peaks > 0, peaks, 1)[:, None]
+    rows /= np.sqrt(2 * np.einsum("ij,ij->i", rows, rows))[:, None]
+    return frozen(rows)
+
+
+class Precomputed(Distance):
+    """A row holds its distances to the training rows, and a medoid is a column's number."""
+
+    def checked(self, estimator: Any, X: Any, reset: bool) -> np.ndarray:
+        matrix = super().checked(estimator, X, reset)
+        if reset and matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f'metric="precomputed" needs a square X, not {matrix.shape}.')
+        if matrix.min() < 0:
+            raise ValueError('Negative values in data: metric="precomputed" needs distances.')
+        return matrix
+
+    def table(self, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
+        return rows[:, medoids].astype(float_type(rows), order="C", copy=False)
+
+    def among(self, rows: np.ndarray, weights: np.ndarray) -> Dissimilarity:
+        return Dissimilarity(frozen(rows, float_type(rows)), STORED, weights, 0.0)
+
+    def subset(self, rows: np.ndarray, which: np.ndarray) -> np.ndarray:
+        return rows[np.ix_(which, which)]
+
+
+class Tabulated(Distance):
+    """A distance too slow to compute again and again, so those within a sample are stored."""
+
+    most_rows = 4096
+
+    def __init__(self, tabulate: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+        self._tabulate = tabulate
+
+    def table(self, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
+        table = self._tabulate(rows, medoids)
+        for value in table.min(), table.max():
+            if not -1e-6 < value < math.inf:  # Rounding can take a true 0 just below it.
+                raise ValueError(f"metric gave {value}; a distance is finite and not negative.")
+        return np.maximum(table, 0, out=table)
+
+
+class Function(Tabulated):
+    """The user's function of two items, which may be anything."""
+
+    def __init__(self, function: Callable[[Any, Any], float]) -> None:
+        super().__init__(partial(_call_on_all, function))
+
+    def checked(self, estimator: Any, X: Any, reset: bool) -> np.ndarray:
+        items = as_items(X)
+        if items.ndim == 2:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        elif reset:
+            for name in ("n_features_in_", "feature_names_in_"):
+                vars(estimator).pop(name, None)
+        return items
+
+
+def as_items(X: Any, name: str = "X") -> np.ndarray:
+    """An array whose first axis runs over the items: numbers if they are, or else the objects."""
+    if issparse(X) or isinstance(X, str) or not hasattr(X, "__len__") or not len(X):
+        raise ValueError(f"{name} must be a list or a dense array of at least one item.")
+    if hasattr(X, "__array__"):
+        return np.asarray(X)
+    try:
+        if (table := np.asarray(X)).ndim > 1 and table.dtype.kind in "biuf":
+            return table
+    except ValueError:  # Items of different lengths.
+        pass
+    return np.fromiter(X, object, len(X))
+
+
+def _call_on_all(function: Any, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
+    table = np.empty((len(rows), len(medoids)))
+    if numba.extending.is_jitted(function) and {rows.dtype.kind, medoids.dtype.kind} <= set("biuf"):
+        fill, rows, medoids = _compiled_fill, frozen(rows), frozen(medoids)
+    else:
+        fill, medoids = _fill, list(medoids)  # type: ignore[assignment]
+    for row, distances in zip(rows, table, strict=True):
+        fill(distances, function, row, medoids)
+    return table
+
+
+def _fill(distances: np.ndarray, function: Any, row: Any, medoids: Any) -> None:
+    for column, medoid in enumerate(medoids):
+        distances[column] = function(row, medoid)
+
+
+_compiled_fill = numba.njit(_fill)
+
+_FROM_SCIPY = ("braycurtis", "canberra", "chebyshev", "correlation", "hamming", "jaccard")
+_NAMED: dict[str, Distance] = {
+    **dict.fromkeys(("euclidean", "l2"), Vectorised(EUCLIDEAN)),
+    **dict.fromkeys(("manhattan", "cityblock", "l1"), Vectorised(MANHATTAN)),
+    "sqeuclidean": Vectorised(SQUARED, power=2),
+    "cosine": Cosine(),
+    "precomputed": Precomputed(),
+    **{name: Tabulated(partial(cdist, metric=name)) for name in _FROM_SCIPY},
+}
+
+
+def distance_for(metric: Any) -> Distance:
+    if callable(metric):
+        return Function(metric)
+    check_choice("metric", metric, tuple(_NAMED))
+    return _NAMED[metric]

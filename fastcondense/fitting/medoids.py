@@ -1,0 +1,85 @@
+"""k-medoids: the swap search, and the alternating method."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from fastcondense.kernels.medoids import Swaps, choose_swaps
+from fastcondense.kernels.pairwise import STORED
+from fastcondense.rows.medoids import Medoids
+
+_DRAWN_A_MEDOID, _FEWEST_DRAWN = 8, 1024
+_SHORTLIST = 8  # One candidate in so many stays in play after the first look.
+_TOLERANCE = 1e-3  # Drawing ends when a round lowers the loss by less than this share.
+_EXHAUSTIVE = 2**33  # Every row is tried while rows² · (features + 8) stays below this.
+
+Method = Callable[[Medoids, np.random.Generator], Iterator[Medoids]]
+
+
+def swap_search(medoids: Medoids, rng: np.random.Generator) -> Iterator[Medoids]:
+    """The medoids after each round: first of drawn candidates, then of all, if affordable."""
+    n, d = medoids.rows.X.shape
+    count = max(_DRAWN_A_MEDOID * len(medoids), _FEWEST_DRAWN)
+    exhaustive = medoids.rows.kind == STORED or n * n * (d + 8) <= _EXHAUSTIVE or n <= 2 * count
+    while n > 2 * count:
+        before, medoids = medoids, _descend(medoids, _draw(medoids, count, rng))
+        yield medoids
+        if medoids.loss >= (1 - _TOLERANCE) * before.loss:
+            break
+    while exhaustive:
+        before, medoids = medoids, _descend(medoids, np.arange(n))
+        yield medoids
+        if medoids is before:
+            break
+
+
+def _draw(medoids: Medoids, count: int, rng: np.random.Generator) -> np.ndarray:
+    """About `count` candidates: rows near a medoid, to adjust it, and far ones, to move one."""
+    order, bounds = medoids.by_cell(medoids.distances[:, 0])
+    closeness = np.empty(len(order))
+    closeness[order] = 1 / np.sqrt(1 + np.arange(len(order)) - bounds[:-1].repeat(np.diff(bounds)))
+    losses = medoids.rows.weights * medoids.distances[:, 0]
+    chances = 0.75 * closeness / closeness.sum() + 0.25 * losses / (medoids.loss or 1)
+    return np.flatnonzero(rng.random(len(order)) < count * chances)
+
+
+def _descend(medoids: Medoids, candidates: np.ndarray) -> Medoids:
+    """Swap until it no longer pays, looking again only at the most promising candidates."""
+    keep = max(len(candidates) // _SHORTLIST, 2 * len(medoids), 64)
+    while medoids.loss and len(candidates := np.setdiff1d(candidates, medoids.indices, True)):
+        swaps = medoids.best_swaps(candidates)
+        if (better := _apply(medoids, swaps)) is None:
+            break
+        medoids, candidates = better, swaps.rows[swaps.changes.argsort()[:keep]]
+    return medoids
+
+
+def _apply(medoids: Medoids, swaps: Swaps) -> Medoids | None:
+    """Make many swaps at once. If they clash and the loss does not fall, try the better half."""
+    rounding = np.finfo(medoids.rows.X.dtype).eps * medoids.loss / len(medoids)
+    order = swaps.changes.argsort()[: np.count_nonzero(swaps.changes < -rounding)]
+    chosen = choose_swaps(swaps, order, medoids.cells, medoids.indices, medoids.removals())
+    while len(chosen):
+        if (trial := medoids.swapped(*chosen.T)).loss < medoids.loss:
+            return trial
+        chosen = chosen[: len(chosen) // 2]
+    return None
+
+
+def alternate(medoids: Medoids, rng: np.random.Generator) -> Iterator[Medoids]:
+    """The medoids after each round of moving every one to the most central row of its cell."""
+    while True:
+        costs = medoids.costs_as_medoid()
+        costs[medoids.indices[medoids.labels[medoids.indices] != np.arange(len(medoids))]] = np.inf
+        order, bounds = medoids.by_cell(costs)
+        cells = np.flatnonzero(np.diff(bounds))
+        central = order[bounds[cells]]
+        free = np.isfinite(costs[central])  # A medoid in another's cell cannot serve both.
+        trial = medoids.swapped(cells[free], central[free])
+        if trial.loss >= medoids.loss:
+            yield medoids
+            return
+        yield (medoids := trial)
+
+
+METHODS: dict[str, Method] = {"pam": swap_search, "alternate": alternate}

@@ -1,0 +1,96 @@
+"""Rows with a distance between them: computed from their features, or stored in a matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.pairwise import (
+    EUCLIDEAN,
+    MANHATTAN,
+    SQUARED,
+    STORED,
+    fill_distances,
+    lowest_two,
+)
+from fastcondense.kernels.tiles import tiles_of
+from fastcondense.rows.layout import tile_order
+from fastcondense.rows.points import Points
+
+_BLOCK_VALUES = 2**19
+_TYPICAL_SEARCHES = 50
+
+
+class Nearest(NamedTuple):
+    """Each row's nearest two medoids. If there is only one, the second is infinitely far."""
+
+    distances: np.ndarray
+    cells: np.ndarray
+
+
+@dataclass
+class Dissimilarity:
+    """If `kind` is STORED, X[i, j] is the distance from row i to row j as a medoid."""
+
+    X: np.ndarray
+    kind: int
+    weights: np.ndarray
+    reach: float  # No feature is much larger than this.
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        X = self.X[np.ix_(rows, rows)] if self.kind == STORED else self.X.take(rows, axis=0)
+        return type(self)(frozen(X), self.kind, self.weights[rows], self.reach)
+
+    @cached_property
+    def points(self) -> Points:
+        return Points(self.X, self.weights, self.reach, "auto")
+
+    def distances(self, medoids: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """A table of shape (rows, medoids)."""
+        if self.kind == STORED:
+            return self.X[rows].take(medoids, axis=1)
+        return distances_between(self.X[rows], self.X[medoids], self.kind)
+
+    def nearest(self, medoids: np.ndarray) -> Nearest:
+        if self.kind in (MANHATTAN, STORED) or len(medoids) == 1:
+            table = partial(self.distances, medoids)
+            return nearest_in(table, len(self), len(medoids), self.X.dtype)
+        index = self.points.index(len(medoids), _TYPICAL_SEARCHES)
+        distances, cells = index.nearest(self.X[medoids], 2)
+        return Nearest(distances if self.kind == EUCLIDEAN else np.square(distances), cells)
+
+    def reach_of(self, distances: np.ndarray) -> np.ndarray:
+        """How far from each row's medoid a point can be, yet nearer to the row than its second."""
+        if self.kind == STORED:  # The triangle inequality may not hold.
+            return np.full(len(self), np.inf, self.X.dtype)
+        if self.kind == SQUARED:
+            return np.square(np.sqrt(distances[:, 0]) + np.sqrt(distances[:, 1]))
+        return distances[:, 0] + distances[:, 1]
+
+    def total(self, values: np.ndarray) -> float:
+        """The weighted sum of a value for each row."""
+        return float(np.einsum("i,i->", self.weights, values))
+
+
+def distances_between(X: np.ndarray, centers: np.ndarray, kind: int) -> np.ndarray:
+    order = tile_order(len(centers), None)[0]
+    tiles = tiles_of(frozen(centers), order, np.zeros(X.shape[1], X.dtype), 1.0)
+    table = np.empty((len(X), len(centers)), X.dtype)
+    fill_distances(table, frozen(X), tiles, kind)
+    return table
+
+
+def nearest_in(table: Callable[[slice], np.ndarray], n: int, k: int, dtype: np.dtype) -> Nearest:
+    """The lowest two of each row of an n x k table, which is asked for a block at a time."""
+    nearest = Nearest(np.empty((n, 2), dtype), np.empty((n, 2), np.int32))
+    size = max(_BLOCK_VALUES // k, 1)
+    for start in range(0, n, size):
+        block = slice(start, start + size)
+        lowest_two(frozen(table(block), dtype), nearest.distances[block], nearest.cells[block])
+    return nearest

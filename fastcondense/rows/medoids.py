@@ -1,0 +1,109 @@
+"""Passes over the rows of a set of medoids: what each swap would do, and who is most central."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.medoids import Members, Swaps, describe_members, score_swaps
+from fastcondense.kernels.pairwise import STORED
+from fastcondense.kernels.simd import LANES, PANEL
+from fastcondense.rows.dissimilarity import Dissimilarity
+from fastcondense.rows.layout import bounds_of, by_group, sort_as_trees, tile_order
+
+_JOBS = 128  # A few candidates are scored on parts of the cells, so that many threads find work.
+_VALUES_A_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
+
+
+class Medoids:
+    """The rows `indices` as medoids, and where every row stands to them."""
+
+    def __init__(self, rows: Dissimilarity, indices: np.ndarray) -> None:
+        self.rows, self.indices = rows, indices
+        self.distances, self.cells = rows.nearest(indices)
+        self.labels = self.cells[:, 0]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    @cached_property
+    def loss(self) -> float:
+        return self.rows.total(self.distances[:, 0])
+
+    def swapped(self, cells: np.ndarray, rows: np.ndarray) -> Self:
+        indices = self.indices.copy()
+        indices[cells] = rows
+        return type(self)(self.rows, indices)
+
+    def removals(self) -> np.ndarray:
+        """What dropping each medoid would add to the loss."""
+        bounds = self._members.bounds
+        return np.where(bounds[1:] > bounds[:-1], self._members.tails[bounds[:-1]], 0)
+
+    def best_swaps(self, candidates: np.ndarray) -> Swaps:
+        """For each candidate, in some order, the medoid that it would best replace."""
+        tiles = self._compact_tiles(candidates)
+        parts = 1 if self.rows.kind == STORED else int(np.clip(_JOBS // len(tiles), 1, len(self)))
+        cuts = np.arange(parts + 1) * len(self) // parts
+        part, tile = np.divmod(np.arange(parts * len(tiles)), len(tiles))
+        jobs = np.column_stack([tile, cuts[part], cuts[part + 1]])
+        scores = self._score(self._members, tiles, jobs)
+        rows, lanes = np.unique(tiles, return_index=True)
+        gains, costs, cells = (score.reshape(parts, -1).take(lanes, axis=1) for score in scores)
+        best, gains = (costs.argmin(axis=0), np.arange(len(rows))), gains.sum(axis=0)
+        return Swaps(rows.astype(np.intp), costs[best] - gains, cells[best], gains)
+
+    def costs_as_medoid(self) -> np.ndarray:
+        """For each row, the loss of its cell if it were that cell's medoid."""
+        unbounded = np.full_like(self.distances, (0, np.inf))  # Then a cost is a sum of distances.
+        tiles, bounds = tile_order(len(self.rows), self.labels)
+        cells = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+        jobs = np.column_stack([np.arange(len(tiles)), cells, cells + 1])
+        costs = np.empty(len(self.rows))
+        costs[tiles] = self._score(self._arrange(unbounded), tiles, jobs)[1]
+        return costs
+
+    def by_cell(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in order of cell and then of key, and each cell's bounds."""
+        order = keys.argsort()
+        sizes = np.bincount(self.labels, minlength=len(self))
+        return order[by_group(self.labels[order])], bounds_of(sizes)
+
+    @cached_property
+    def _members(self) -> Members:
+        return self._arrange(self.distances)
+
+    def _arrange(self, distances: np.ndarray) -> Members:
+        reach = self.rows.reach_of(distances)
+        order, bounds = self.by_cell(-reach)
+        rows = _padded(order)
+        facts = np.zeros((len(rows), 4), distances.dtype)
+        members = Members(_padded(self.indices), bounds, rows, facts, np.zeros(len(rows)))
+        describe_members(members, distances, frozen(self.rows.weights), reach)
+        return members
+
+    def _compact_tiles(self, candidates: np.ndarray) -> np.ndarray:
+        """A tile skips the cells that are far from all its lanes, so those should be close."""
+        order, bounds = tile_order(len(candidates), None)
+        if self.rows.kind == STORED:
+            return np.sort(candidates)[order].astype(np.uint32)
+        if len(candidates) >= LANES * len(self):
+            return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
+        tiles = candidates[order].astype(np.uint32)
+        sort_as_trees(self.rows.X, tiles, bounds)
+        return tiles
+
+    def _score(self, members: Members, tiles: np.ndarray, jobs: np.ndarray) -> list[np.ndarray]:
+        X, kind = self.rows.X, self.rows.kind
+        scores = [np.empty((len(jobs), LANES), dtype) for dtype in (float, float, np.int32)]
+        values = len(X) * LANES * (LANES if kind == STORED else X.shape[1])
+        size = max(_VALUES_A_CALL // values, _JOBS)
+        for start in range(0, len(jobs), size):
+            parts = (array[start : start + size] for array in (jobs, *scores))
+            score_swaps(X, kind, members, tiles, *parts)
+        return scores
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([rows, np.zeros(PANEL, rows.dtype)]).astype(np.uint32)
