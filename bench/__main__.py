@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import machine, scaling, scores, speed
+from . import colors, machine, medoids, scaling, scores, speed
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -13,6 +13,8 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "fit": speed.fit,
     "lloyd": speed.lloyd,
     "kmeans": speed.kmeans,
+    "kmedoids": medoids.kmedoids,
+    "quantize": colors.quantize,
     "quality": scores.quality,
     "accuracy": scores.accuracy,
     "scaling": scaling.scaling,

@@ -11,7 +11,7 @@ from fastcondense.kernels.jit import frozen
 from fastcondense.progress import silent
 from fastcondense.rows.points import Points, inertia_of
 
-_SAMPLE_A_COLOR, _LEAST_SAMPLE = 64, 2**18
+_SAMPLE_A_COLOR, _LEAST_SAMPLE, _MOST_SAMPLE = 1024, 2**15, 2**22
 _MAX_ITER, _TOL = 60, 1e-5
 _MISSED_SHARE = 0.01  # Colours that the sample missed are let in if they make this much error.
 _BLOCK_VALUES = 2**20
@@ -76,7 +76,8 @@ class _Quantizer:
 
     def run(self) -> tuple[np.ndarray, np.ndarray]:
         """Fit a palette to a sample. If that missed colours that matter, fit again with them."""
-        n, size = len(self.pixels), max(_SAMPLE_A_COLOR * self.n_colors, _LEAST_SAMPLE)
+        n = len(self.pixels)
+        size = min(max(_SAMPLE_A_COLOR * self.n_colors, _LEAST_SAMPLE), _MOST_SAMPLE)
         if n <= 2 * size:
             palette = self._fit(*_histogram(self.pixels))
             return palette, self._paint(palette)[0]

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import validate_data
 
 from fastcondense.estimators.validation import checked_rows
-from fastcondense.inputs import check_choice, columns, float_type, reach_of, safe_scale
+from fastcondense.inputs import check_choice, columns, float_type, is_dask, reach_of, safe_scale
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED
@@ -25,6 +25,7 @@ class Distance(ABC):
     most_rows = math.inf  # The search for medoids keeps to a sample of this size.
 
     def checked(self, estimator: Any, X: Any, reset: bool) -> np.ndarray:
+        _refuse_unless_in_memory(X)
         rows = checked_rows(estimator, X, reset)
         reach_of(rows, columns(X))
         return rows
@@ -153,8 +154,9 @@ class Function(Tabulated):
 
 def as_items(X: Any, name: str = "X") -> np.ndarray:
     """An array whose first axis runs over the items: numbers if they are, or else the objects."""
-    if issparse(X) or isinstance(X, str) or not hasattr(X, "__len__") or not len(X):
-        raise ValueError(f"{name} must be a list or a dense array of at least one item.")
+    _refuse_unless_in_memory(X)
+    if isinstance(X, str) or not hasattr(X, "__len__") or not len(X):
+        raise ValueError(f"{name} must be a list or an array of at least one item.")
     if hasattr(X, "__array__"):
         return np.asarray(X)
     try:
@@ -163,6 +165,13 @@ def as_items(X: Any, name: str = "X") -> np.ndarray:
     except ValueError:  # Items of different lengths.
         pass
     return np.fromiter(X, object, len(X))
+
+
+def _refuse_unless_in_memory(X: Any) -> None:
+    if issparse(X):
+        raise TypeError("KMedoids does not take sparse input. Pass X.toarray().")
+    if is_dask(X):
+        raise TypeError("KMedoids needs its rows in memory. Pass X.compute(), or a sample.")
 
 
 def _call_on_all(function: Any, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from fastcondense.rows.medoids import Medoids
 _DRAWN_A_MEDOID, _FEWEST_DRAWN = 8, 1024
 _SHORTLIST = 8  # One candidate in so many stays in play after the first look.
 _TOLERANCE = 1e-3  # Drawing ends when a round lowers the loss by less than this share.
-_EXHAUSTIVE = 2**33  # Every row is tried while rows² · (features + 8) stays below this.
+# Up to so much work, in rows² · (features + 8), every row is tried: once, or until none helps.
+_ALL_ONCE, _ALL_TO_THE_END = 2**34, 2**31
 
 Method = Callable[[Medoids, np.random.Generator], Iterator[Medoids]]
 
@@ -20,16 +21,16 @@ def swap_search(medoids: Medoids, rng: np.random.Generator) -> Iterator[Medoids]
     """The medoids after each round: first of drawn candidates, then of all, if affordable."""
     n, d = medoids.rows.X.shape
     count = max(_DRAWN_A_MEDOID * len(medoids), _FEWEST_DRAWN)
-    exhaustive = medoids.rows.kind == STORED or n * n * (d + 8) <= _EXHAUSTIVE or n <= 2 * count
+    work = 0 if medoids.rows.kind == STORED or n <= 2 * count else n * n * (d + 8)
     while n > 2 * count:
         before, medoids = medoids, _descend(medoids, _draw(medoids, count, rng))
         yield medoids
         if medoids.loss >= (1 - _TOLERANCE) * before.loss:
             break
-    while exhaustive:
+    while work <= _ALL_ONCE:
         before, medoids = medoids, _descend(medoids, np.arange(n))
         yield medoids
-        if medoids is before:
+        if medoids is before or work > _ALL_TO_THE_END:
             break
 
 
@@ -45,12 +46,13 @@ def _draw(medoids: Medoids, count: int, rng: np.random.Generator) -> np.ndarray:
 
 def _descend(medoids: Medoids, candidates: np.ndarray) -> Medoids:
     """Swap until it no longer pays, looking again only at the most promising candidates."""
-    keep = max(len(candidates) // _SHORTLIST, 2 * len(medoids), 64)
+    keep = len(candidates) // _SHORTLIST
     while medoids.loss and len(candidates := np.setdiff1d(candidates, medoids.indices, True)):
         swaps = medoids.best_swaps(candidates)
         if (better := _apply(medoids, swaps)) is None:
             break
-        medoids, candidates = better, swaps.rows[swaps.changes.argsort()[:keep]]
+        shortlist = swaps.changes.argsort()[: max(keep, 2 * len(medoids), 128)]
+        medoids, candidates, keep = better, swaps.rows[shortlist], keep // 2
     return medoids
 
 

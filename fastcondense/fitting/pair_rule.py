@@ -23,7 +23,9 @@ class PairRefiner(Refiner):
             self.rounds = _ROUNDS if settings.max_iter is None else settings.max_iter
         rows.expect(k, searches=self.rounds + 1)
         super().__init__(rows, start, settings)
-        batches: Sequence[Rows] = rows.batches(settings.batch_size or len(rows), k, visits=self.rounds)
+        batches: Sequence[Rows] = rows.batches(
+            settings.batch_size or len(rows), k, visits=self.rounds
+        )
         self._batches, self._smoothing = cycle(batches), _SMOOTHING * (len(batches) > 1)
         self._rule = Rule(PAIR, 2, float(settings.temperature or 0))
         self._velocities = np.zeros(start.points.shape)

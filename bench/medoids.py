@@ -1,0 +1,67 @@
+"""k-medoids beside FasterPAM, with its distance matrix, and OneBatchPAM."""
+
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
+
+import fastcondense as fc
+
+from . import memory
+from .data import Array
+from .inputs import Inputs
+from .tables import SECONDS, SPEEDUP, Table, Unit, in_unit
+from .timing import race
+
+N_MEDOIDS = {
+    "letter": (26, 200),
+    "satellite": (6, 100),
+    "phoneme": (10, 100),
+    "usps": (10, 100),
+    "covertype_2v4": (26, 200),
+}
+LOSS = Unit("{:.0f}")
+MEGABYTES = Unit("{:.0f} MB")
+_MOST_ROWS_IN_A_MATRIX = 20_000
+
+
+def kmedoids(inputs: Inputs) -> Iterator[Table]:
+    table = Table("Euclidean k-medoids of scaled data (set / k)")
+    for name, data in inputs.sets(N_MEDOIDS):
+        X, methods = data.scaled.X, {"fastcondense": _ours}
+        if find_spec("kmedoids") and len(X) <= _MOST_ROWS_IN_A_MATRIX:
+            methods["FasterPAM"] = _faster_pam
+        if find_spec("onebatch"):
+            methods["OneBatchPAM"] = _one_batch_pam
+        for k in N_MEDOIDS[name]:
+            seconds, medoids = race({who: partial(run, X, k) for who, run in methods.items()})
+            ours, cells = seconds["fastcondense"], in_unit(SECONDS, seconds)
+            cells |= in_unit(SPEEDUP, {f"over {p}": seconds[p] / ours for p in list(methods)[1:]})
+            cells |= in_unit(LOSS, {f"{who} loss": _loss(X, medoids[who]) for who in methods})
+            if memory.is_measurable():
+                peak = memory.peak_bytes(fc.KMedoids(k, random_state=0), X, data.y)
+                cells |= in_unit(MEGABYTES, {"our memory": peak / 1e6})
+            table.add(f"{name} / {k}", cells)
+    yield table
+
+
+def _ours(X: Array, k: int) -> Array:
+    return fc.KMedoids(k, random_state=0).fit(X).medoid_indices_
+
+
+def _faster_pam(X: Array, k: int) -> Array:
+    from kmedoids import fasterpam
+
+    return fasterpam(pairwise_distances(X), k, random_state=0).medoids
+
+
+def _one_batch_pam(X: Array, k: int) -> Array:
+    from onebatch import OneBatchPAM
+
+    return OneBatchPAM(n_medoids=k, distance="euclidean", random_state=0).fit(X).medoid_indices_
+
+
+def _loss(X: Array, medoids: Array) -> float:
+    """One measure for all sides, so that none is taken at its own word."""
+    return float(pairwise_distances_argmin_min(X, X[medoids])[1].sum(dtype=float))
