@@ -64,6 +64,8 @@ def _as_picture(image: Any) -> np.ndarray:
 
 
 class _Quantizer:
+    """Works on `pixels` of any type in blocks, so that a large picture is never held as floats."""
+
     def __init__(self, pixels: np.ndarray, n_colors: int, rng: np.random.Generator) -> None:
         self.pixels, self.n_colors, self.rng = pixels, n_colors, rng
         self.range = float(pixels.min()), float(pixels.max())
@@ -113,21 +115,23 @@ class _Quantizer:
         for block in blocks(self.pixels, _BLOCK_VALUES):
             pixels = self.pixels[block]
             if limit is None:
-                indices[block] = self._points(pixels).index(len(palette)).assign(self._in(palette))
+                indices[block] = (
+                    self._points(pixels).index(len(palette)).assign(self._as_floats(palette))
+                )
             else:
                 errors, indices[block] = self._nearest(pixels, palette)
                 missed.append(pixels[np.flatnonzero(errors > limit)])
         return indices, np.concatenate(missed)
 
     def _nearest(self, colors: np.ndarray, palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        errors, indices = self._points(colors).index(len(palette)).nearest(self._in(palette))
+        errors, indices = self._points(colors).index(len(palette)).nearest(self._as_floats(palette))
         return errors[:, 0], indices[:, 0]
 
     def _points(self, colors: np.ndarray, weights: Any = 1.0) -> Points:
         weights = np.broadcast_to(weights, len(colors))
-        return Points(self._in(colors), weights, self.reach * self.unit, "auto")
+        return Points(self._as_floats(colors), weights, self.reach * self.unit, "auto")
 
-    def _in(self, colors: np.ndarray) -> np.ndarray:
+    def _as_floats(self, colors: np.ndarray) -> np.ndarray:
         """Colours as the kernels take them."""
         return frozen(colors if self.unit == 1 else colors * self.unit, float_type(colors))
 

@@ -163,7 +163,7 @@ class KMedoids(CentersEstimator):
         return medoids.indices
 
     def _given_rows(self, distance: Distance, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The rows that `init` numbers or lies nearest to. None if it names a way to start."""
+        """The rows that `init` numbers or lies nearest to. No rows if it names a way to start."""
         if isinstance(self.init, str) or not hasattr(self.init, "__len__"):
             check_choice("init", self.init, ("auto", *STARTS))
             return _NO_ROWS
@@ -171,7 +171,8 @@ class KMedoids(CentersEstimator):
             raise ValueError(
                 f"init has {len(self.init)} entries, but n_clusters={self.n_clusters}."
             )
-        if all(isinstance(entry, int | np.integer) for entry in self.init):
+        flat = getattr(self.init, "ndim", 1) == 1
+        if flat and all(isinstance(entry, int | np.integer) for entry in self.init):
             rows = np.array(self.init, np.intp)
             if len(set(rows)) < len(rows) or rows.min() < 0 or rows.max() >= len(items):
                 raise ValueError(f"init must hold different row numbers, 0 to {len(items) - 1}.")

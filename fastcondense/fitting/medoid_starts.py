@@ -17,19 +17,14 @@ _REFRESHED = 256
 
 def near_means(rows: Dissimilarity, k: int, rng: np.random.Generator) -> np.ndarray:
     """The row nearest to each centre of a short k-means, which is far cheaper than swaps."""
-    run = kmeans(rows.points, k, "k-means++", 1, _LLOYD_ITERATIONS, 0, rng, silent)
-    return nearest_rows(rows, run.centers)
-
-
-def nearest_rows(rows: Dissimilarity, centers: np.ndarray) -> np.ndarray:
-    """A different row for each centre: the nearest of its cell, or any if that is empty."""
-    distances, cells = (found[:, 0] for found in rows.points.index(len(centers)).nearest(centers))
-    least = np.full(len(centers), np.inf, distances.dtype)
+    centers = kmeans(rows.points, k, "k-means++", 1, _LLOYD_ITERATIONS, 0, rng, silent).centers
+    distances, cells = (found[:, 0] for found in rows.points.index(k).nearest(centers))
+    least = np.full(k, np.inf, distances.dtype)
     np.minimum.at(least, cells, distances)
-    chosen, closest = np.full(len(centers), -1), np.flatnonzero(distances == least[cells])[::-1]
+    chosen, closest = np.full(k, -1), np.flatnonzero(distances == least[cells])[::-1]
     chosen[cells[closest]] = closest
-    idle = chosen < 0
-    chosen[idle] = np.setdiff1d(np.arange(len(centers)), chosen)[: idle.sum()]
+    idle = chosen < 0  # An empty cell takes any free row.
+    chosen[idle] = np.setdiff1d(np.arange(k), chosen)[: idle.sum()]
     return chosen
 
 

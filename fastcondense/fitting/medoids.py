@@ -10,9 +10,11 @@ from fastcondense.rows.medoids import Medoids
 
 _DRAWN_A_MEDOID, _FEWEST_DRAWN = 8, 1024
 _SHORTLIST = 8  # One candidate in so many stays in play after the first look.
-_TOLERANCE = 1e-3  # Drawing ends when a round lowers the loss by less than this share.
+_CHEAP_PAIRS = 2**20  # Scoring so many row-candidate pairs costs less than making the swaps.
+# Drawing ends when a round lowers the loss by less than this share: sooner if all rows come next.
+_ROUGH, _FINE = 1e-3, 1e-4
 # Up to so much work, in rows² · (features + 8), every row is tried: once, or until none helps.
-_ALL_ONCE, _ALL_TO_THE_END = 2**34, 2**31
+_ALL_ONCE, _ALL_TO_THE_END = 2**36, 2**31
 
 Method = Callable[[Medoids, np.random.Generator], Iterator[Medoids]]
 
@@ -25,7 +27,7 @@ def swap_search(medoids: Medoids, rng: np.random.Generator) -> Iterator[Medoids]
     while n > 2 * count:
         before, medoids = medoids, _descend(medoids, _draw(medoids, count, rng))
         yield medoids
-        if medoids.loss >= (1 - _TOLERANCE) * before.loss:
+        if medoids.loss >= (1 - (_ROUGH if work <= _ALL_ONCE else _FINE)) * before.loss:
             break
     while work <= _ALL_ONCE:
         before, medoids = medoids, _descend(medoids, np.arange(n))
@@ -47,11 +49,12 @@ def _draw(medoids: Medoids, count: int, rng: np.random.Generator) -> np.ndarray:
 def _descend(medoids: Medoids, candidates: np.ndarray) -> Medoids:
     """Swap until it no longer pays, looking again only at the most promising candidates."""
     keep = len(candidates) // _SHORTLIST
+    fewest = max(2 * len(medoids), _CHEAP_PAIRS // len(medoids.rows), _FEWEST_DRAWN // _SHORTLIST)
     while medoids.loss and len(candidates := np.setdiff1d(candidates, medoids.indices, True)):
         swaps = medoids.best_swaps(candidates)
         if (better := _apply(medoids, swaps)) is None:
             break
-        shortlist = swaps.changes.argsort()[: max(keep, 2 * len(medoids), 128)]
+        shortlist = swaps.changes.argsort()[: max(keep, fewest)]
         medoids, candidates, keep = better, swaps.rows[shortlist], keep // 2
     return medoids
 

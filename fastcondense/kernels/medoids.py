@@ -61,47 +61,33 @@ def describe_members(
             members.tails[at] = tail
 
 
-@parallel_kernel
-def score_swaps(
-    workers: int,
-    X: np.ndarray,
-    kind: int,
-    members: Members,
-    candidates: np.ndarray,
-    jobs: np.ndarray,
-    gains: np.ndarray,
-    costs: np.ndarray,
-    cheapest: np.ndarray,
-) -> None:
-    """A job is a tile of `candidates`, a first cell and a stop cell.
+class Jobs(NamedTuple):
+    """A job meets a tile of candidates with a run of cells. Its answers have a lane each."""
 
-    For each job and lane, give the gain in those cells, the least of their costs, and whose it is.
-    """
+    candidates: np.ndarray  # (jobs, LANES) rows
+    cells: np.ndarray  # (jobs, 2): first and stop
+    gains: np.ndarray  # in those cells
+    costs: np.ndarray  # the least of their costs
+    cheapest: np.ndarray  # the cell with that cost
+
+
+@parallel_kernel
+def score_swaps(workers: int, X: np.ndarray, kind: int, members: Members, jobs: Jobs) -> None:
     for worker in prange(workers):
-        _do_jobs(worker, workers, X, kind, members, candidates, jobs, gains, costs, cheapest)
+        _do_jobs(worker, workers, X, kind, members, jobs)
 
 
 @helper
 def _do_jobs(
-    worker: int,
-    workers: int,
-    X: np.ndarray,
-    kind: int,
-    members: Members,
-    candidates: np.ndarray,
-    jobs: np.ndarray,
-    gains: np.ndarray,
-    costs: np.ndarray,
-    cheapest: np.ndarray,
+    worker: int, workers: int, X: np.ndarray, kind: int, members: Members, jobs: Jobs
 ) -> None:
     tile, no_shift = empty_lanes(X.shape[1], X.dtype), np.zeros(X.shape[1], X.dtype)
-    for job in range(worker, len(jobs), workers):
-        t, first, stop = jobs[job]
+    for job in range(worker, len(jobs.cells), workers):
         if kind == STORED:
-            _load_columns(X, candidates[t], tile)
+            _load_columns(X, jobs.candidates[job], tile)
         else:
-            load_tile(X, candidates[t], no_shift, 1.0, tile)
-        _score_tile(X, kind, members, tile, first, stop, gains[job], costs[job], cheapest[job])
+            load_tile(X, jobs.candidates[job], no_shift, 1.0, tile)
+        _score_tile(X, kind, members, tile, jobs, job)
 
 
 @inline
@@ -113,16 +99,10 @@ def _load_columns(matrix: np.ndarray, columns: np.ndarray, tile: np.ndarray) -> 
 
 @inline
 def _score_tile(
-    X: np.ndarray,
-    kind: int,
-    members: Members,
-    tile: np.ndarray,
-    first: int,
-    stop: int,
-    gains: np.ndarray,
-    costs: np.ndarray,
-    cheapest: np.ndarray,
+    X: np.ndarray, kind: int, members: Members, tile: np.ndarray, jobs: Jobs, job: int
 ) -> None:
+    first, stop = jobs.cells[job]
+    gains, costs, cheapest = jobs.gains[job], jobs.costs[job], jobs.cheapest[job]
     to_medoids = registers(splat(X.dtype.type(0), LANES), PANEL)
     gains[:], costs[:], cheapest[:] = 0, np.inf, first
     for cell in range(first, stop):
@@ -181,7 +161,7 @@ def choose_swaps(
     busy, chosen = np.zeros(len(medoids), np.bool_), np.empty((len(medoids), 2), np.int64)
     count = 0
     for i in order:
-        row, cell = swaps.rows[i], np.int64(swaps.replaced[i])
+        row, cell = swaps.rows[i], swaps.replaced[i]
         home, next_door = cells[row]
         if busy[home] or (cell != home and busy[next_door]):
             continue

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.medoids import Members, Swaps, describe_members, score_swaps
+from fastcondense.kernels.medoids import Jobs, Members, Swaps, describe_members, score_swaps
 from fastcondense.kernels.pairwise import STORED
 from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.rows.dissimilarity import Dissimilarity
@@ -46,11 +46,13 @@ class Medoids:
         tiles = self._compact_tiles(candidates)
         parts = 1 if self.rows.kind == STORED else int(np.clip(_JOBS // len(tiles), 1, len(self)))
         cuts = np.arange(parts + 1) * len(self) // parts
-        part, tile = np.divmod(np.arange(parts * len(tiles)), len(tiles))
-        jobs = np.column_stack([tile, cuts[part], cuts[part + 1]])
-        scores = self._score(self._members, tiles, jobs)
+        runs = np.column_stack([cuts[:-1], cuts[1:]]).repeat(len(tiles), axis=0)
+        jobs = self._score(self._members, np.tile(tiles, (parts, 1)), runs)
         rows, lanes = np.unique(tiles, return_index=True)
-        gains, costs, cells = (score.reshape(parts, -1).take(lanes, axis=1) for score in scores)
+        gains, costs, cells = (
+            answer.reshape(parts, -1).take(lanes, axis=1)
+            for answer in (jobs.gains, jobs.costs, jobs.cheapest)
+        )
         best, gains = (costs.argmin(axis=0), np.arange(len(rows))), gains.sum(axis=0)
         return Swaps(rows.astype(np.intp), costs[best] - gains, cells[best], gains)
 
@@ -59,9 +61,9 @@ class Medoids:
         unbounded = np.full_like(self.distances, (0, np.inf))  # Then a cost is a sum of distances.
         tiles, bounds = tile_order(len(self.rows), self.labels)
         cells = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
-        jobs = np.column_stack([np.arange(len(tiles)), cells, cells + 1])
+        jobs = self._score(self._arrange(unbounded), tiles, np.column_stack([cells, cells + 1]))
         costs = np.empty(len(self.rows))
-        costs[tiles] = self._score(self._arrange(unbounded), tiles, jobs)[1]
+        costs[tiles] = jobs.costs
         return costs
 
     def by_cell(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,15 +96,16 @@ class Medoids:
         sort_as_trees(self.rows.X, tiles, bounds)
         return tiles
 
-    def _score(self, members: Members, tiles: np.ndarray, jobs: np.ndarray) -> list[np.ndarray]:
+    def _score(self, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
         X, kind = self.rows.X, self.rows.kind
-        scores = [np.empty((len(jobs), LANES), dtype) for dtype in (float, float, np.int32)]
+        jobs = Jobs(
+            tiles, cells, *(np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
+        )
         values = len(X) * LANES * (LANES if kind == STORED else X.shape[1])
         size = max(_VALUES_A_CALL // values, _JOBS)
-        for start in range(0, len(jobs), size):
-            parts = (array[start : start + size] for array in (jobs, *scores))
-            score_swaps(X, kind, members, tiles, *parts)
-        return scores
+        for start in range(0, len(tiles), size):
+            score_swaps(X, kind, members, Jobs(*(field[start : start + size] for field in jobs)))
+        return jobs
 
 
 def _padded(rows: np.ndarray) -> np.ndarray:
