@@ -23,6 +23,7 @@ from fastcondense.inputs import (
     check_choice,
     check_number,
     columns,
+    dense,
     is_dask,
     reach_of,
 )
@@ -70,7 +71,7 @@ class CentersEstimator(
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia."""
         check_is_fitted(self)
-        with threads.use(self.n_jobs):
+        with threads.use(self.n_jobs, X):
             rng = np.random.default_rng(0)
             points, _, unit = self._problem(X, sample_weight, self.cluster_centers_, rng)
             return -points.assess(self.cluster_centers_ * unit)[0] / unit / unit
@@ -147,7 +148,7 @@ class CentersEstimator(
             raise ValueError(
                 f"init has shape {centers.shape}, but n_clusters and X's features make {wanted}."
             )
-        return np.ascontiguousarray(centers)
+        return np.ascontiguousarray(dense(centers))
 
     def _warn_of_empty_clusters(self, labels: Any) -> None:
         if (
