@@ -40,7 +40,7 @@ def quantize(
     check_number("n_colors", n_colors, 1, whole=True)
     picture, rng = _as_picture(image), as_generator(random_state)
     pixels = picture.reshape(picture.shape[0] * picture.shape[1], -1)
-    with threads.use(n_jobs):
+    with threads.use(n_jobs, pixels):
         palette, indices = _Quantizer(pixels, int(n_colors), rng).run()
     return palette.reshape(-1, *picture.shape[2:]), indices.reshape(picture.shape[:2])
 

@@ -87,7 +87,7 @@ class KMedoids(CentersEstimator):
         check_number("max_iter", self.max_iter, 0, whole=True)
         check_choice("method", self.method, tuple(METHODS))
         distance, rng = distance_for(self.metric), as_generator(self.random_state)
-        with threads.use(self.n_jobs), unchanged_on_error(self):
+        with threads.use(self.n_jobs, X), unchanged_on_error(self):
             items = distance.checked(self, X, reset=True)
             if len(items) < self.n_clusters:
                 raise ValueError(
@@ -107,18 +107,18 @@ class KMedoids(CentersEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest medoid."""
-        with threads.use(self.n_jobs):
+        with threads.use(self.n_jobs, X):
             return self._assess(*self._new_items(X), None)[0]
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to every medoid."""
-        with threads.use(self.n_jobs):
+        with threads.use(self.n_jobs, X):
             distance, items = self._new_items(X)
             return distance.table(items, self._medoids)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia."""
-        with threads.use(self.n_jobs):
+        with threads.use(self.n_jobs, X):
             return -self._assess(*self._new_items(X), sample_weight)[1]
 
     @property
