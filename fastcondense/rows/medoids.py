@@ -87,13 +87,13 @@ class Medoids:
 
     def _compact_tiles(self, candidates: np.ndarray) -> np.ndarray:
         """A tile skips the cells that are far from all its lanes, so those should be close."""
-        order, bounds = tile_order(len(candidates), None)
+        order = tile_order(len(candidates), None)[0]
         if self.rows.kind == STORED:
             return np.sort(candidates)[order].astype(np.uint32)
         if len(candidates) >= LANES * len(self):
             return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
         tiles = candidates[order].astype(np.uint32)
-        sort_as_trees(self.rows.X, tiles, bounds)
+        sort_as_trees(self.rows.X, tiles, np.array([len(candidates)]))
         return tiles
 
     def _score(self, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
