@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import large, machine, pooled, scaling, scores, speed, training
+from . import colors, large, machine, medoids, pooled, scaling, scores, speed, training, wide
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -13,10 +13,13 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "fit": speed.fit,
     "lloyd": speed.lloyd,
     "kmeans": speed.kmeans,
+    "kmedoids": medoids.kmedoids,
+    "quantize": colors.quantize,
     "quality": scores.quality,
     "accuracy": scores.accuracy,
     "scaling": scaling.scaling,
     "pooled": pooled.pooled,
+    "wide": wide.wide,
     "disk": large.disk,
     "dask": large.dask,
     "sampling": training.sampling,

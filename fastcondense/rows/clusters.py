@@ -61,7 +61,7 @@ class Clusters:
     def farthest_rows(
         self, centers: np.ndarray, empty: np.ndarray, active: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Empty cells, and for each one of its group's rows that are farthest from their centres."""
+        """Empty cells, and for each a row of its group, of those farthest from their centres."""
         needy = np.logical_or.reduceat(empty, self.bounds[:-1]) & active
         distances, labels = self.index.nearest(centers, bounds=self.bounds, active=needy)
         pairs = [np.empty((2, 0), np.intp)]

@@ -79,7 +79,7 @@ class LabelledRows(Points):
         return Clusters(index, self.weights, bounds_of(counts))
 
     def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
-        """All but the last `withheld` rows in runs of about `size`, each to be searched so often."""
+        """All but the last `withheld` rows, in runs of about `size`, for so many searches each."""
         stop = len(self) - withheld
         if size >= stop == len(self):
             return [self]
