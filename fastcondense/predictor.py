@@ -11,7 +11,7 @@ from fastcondense.kernels import threads
 from fastcondense.kernels.classifying import Model, classify_rows
 from fastcondense.kernels.jit import frozen
 from fastcondense.probability import log_distances, probabilities, tie_shares
-from fastcondense.space import Metric
+from fastcondense.space import _WILD, Metric
 
 _BLOCK_VALUES = 2**22
 _FEW_PRODUCTS, _FEW_ROWS = 2**17, 8  # Below either, setting up a search costs more than it saves.
@@ -86,6 +86,7 @@ class Predictor:
             frozen(self._numbers[kept], np.intp),
             frozen(handicaps[self._numbers[kept]]),
             *(frozen(part, dtype) for part in (metric.offset, metric.scale, matrix)),
+            np.inf if metric.is_identity or metric.name == "euclidean" else _WILD,
         )
 
     def _unhidden(self, factors: np.ndarray) -> np.ndarray:

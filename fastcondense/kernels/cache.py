@@ -1,12 +1,14 @@
 """A disk cache for compiled kernels that a host program can trust.
 
-Numba's own misses edits to a callee in another file, fails on a damaged file, and numbers its
-entries through an index that two processes can overwrite. Here an entry is one file, named by
-everything that its code depends on and written atomically.
+Numba's own misses edits to a callee in another file, fails on a damaged file, will not read a
+folder that it cannot write, and numbers its entries through an index that two processes can
+overwrite. Here an entry is one file, named by everything that its code depends on, written
+atomically and checked before use.
 """
 
 import contextlib
 import hashlib
+import os
 import pickle
 import sys
 import uuid
@@ -14,48 +16,76 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.misc.appdirs import user_cache_dir
+
+_DIGITS = 16
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    return hashlib.sha256(content).hexdigest()[:_DIGITS]
 
 
-_SOURCES = _digest(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_HOME = Path(__file__).parent
+_SOURCES = _digest(b"".join(map(Path.read_bytes, sorted(_HOME.glob("*.py")))))
 
 
-class KernelCache(FunctionCache):
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self._cache_file = _Entries(Path(self.cache_path), function.__qualname__)
-
-
-class _Entries:
+class KernelCache(NullCache):
     """The compiled forms of one kernel, one file for each signature and processor."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self._folder, self._name = folder, name
+    def __init__(self, name: str) -> None:
+        self._name = name
 
-    def load(self, key: tuple) -> Any:
-        try:
-            return pickle.loads(self._path(key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for path in self._paths(signature, context):
+            if content := _read(path):
+                # Numba would also load its whole compiler here, which takes longer than a fit.
+                rtsys.initialize(context)
+                return CompileResult._rebuild(context, *pickle.loads(content))
+        return None
 
-    def save(self, key: tuple, compiled: Any) -> None:
-        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
-        with contextlib.suppress(OSError):  # A full disk costs a compilation, not the result.
-            try:
-                draft.write_bytes(dumps(compiled))
-                draft.replace(self._path(key))
-            finally:
-                draft.unlink(missing_ok=True)
-            for entry in self._folder.glob(f"{self._name}-*.nbc"):
-                if _SOURCES not in entry.name:
-                    entry.unlink()
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        content = dumps(compiled._reduce())
+        for path in self._paths(signature, compiled.target_context):
+            with contextlib.suppress(OSError):  # A full disk costs a compilation, not the result.
+                _write(path, content)
+                for entry in path.parent.glob("*.kernel"):
+                    if _SOURCES not in entry.name:
+                        entry.unlink(missing_ok=True)
+                return
 
-    def _path(self, key: tuple) -> Path:
-        signature, processor = key[:2]
-        build = (signature, processor, sys.version, numba.__version__, numba.config.BOUNDSCHECK)
-        return self._folder / f"{self._name}-{_SOURCES}-{_digest(repr(build).encode())}.nbc"
+    def _paths(self, signature: Any, context: Any) -> list[Path]:
+        processor, checked = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK
+        build = repr((signature, processor, checked, sys.version, numba.__version__))
+        name = f"{self._name}-{_SOURCES}-{_digest(build.encode())}.kernel"
+        return [folder / name for folder in _folders()]
+
+
+def _folders() -> list[Path]:
+    own = f"fastcondense-{_digest(os.fsencode(_HOME))}"  # Installs must not evict each other.
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, own)]
+    return [_HOME / "__pycache__", Path(user_cache_dir("numba", appauthor=False), own)]
+
+
+def _read(path: Path) -> bytes | None:
+    """None if the entry is missing or damaged: damaged machine code would end the process."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:_DIGITS], stored[_DIGITS:]
+    return content if checksum == _digest(content).encode() else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(_digest(content).encode() + content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

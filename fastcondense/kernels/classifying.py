@@ -12,7 +12,7 @@ _STACK = 4096  # Features and components of a row that fit on the stack.
 
 
 class Model(NamedTuple):
-    """A condensate as plain arrays. A row x maps to `((x - offset) * scale) @ matrix`."""
+    """A condensate as plain arrays. A row x maps to `clip((x - offset) * scale) @ matrix`."""
 
     prototypes: np.ndarray  # (prototypes, components), mapped
     classes: np.ndarray  # (prototypes,) positions in the condensate's `classes`
@@ -20,13 +20,14 @@ class Model(NamedTuple):
     offset: np.ndarray  # (features,)
     scale: np.ndarray  # (features,)
     matrix: np.ndarray  # (features, components); empty for the identity
+    limit: float  # The bound of the clip, which keeps a wild value from overflowing.
 
 
 @kernel
 def classify(model: Model, row: np.ndarray) -> int:
     """The position of the row's class in the condensate's `classes`; -1 if it is not finite."""
     (k, components), d, dtype = model.prototypes.shape, len(model.offset), model.prototypes.dtype
-    if row.ndim != 1 or len(row) != d:
+    if len(row) != d:
         raise ValueError("row must have one value for each of the model's features.")
     rows, columns = model.matrix.shape if model.matrix.size else (d, d)
     if not (k == len(model.classes) == len(model.handicaps) and d == rows == len(model.scale)):
@@ -47,10 +48,11 @@ def classify_rows(
     offset: np.ndarray,
     scale: np.ndarray,
     matrix: np.ndarray,
+    limit: float,
     out: np.ndarray,
 ) -> bool:
     """Say whether every row was finite. Python passes plain arrays faster than a named tuple."""
-    model = Model(prototypes, classes, handicaps, offset, scale, matrix)
+    model = Model(prototypes, classes, handicaps, offset, scale, matrix, limit)
     for row in range(len(X)):
         out[row] = classify(model, X[row])
         if out[row] < 0:
@@ -63,10 +65,10 @@ def _classify(model: Model, row: np.ndarray, room: np.ndarray) -> int:
     """The arithmetic is that of `Metric.transform` and of the search, so the answers are theirs."""
     d, components = len(row), model.prototypes.shape[1]
     for j in range(d):
-        room[j] = row[j]
-        room[j] = (room[j] - model.offset[j]) * model.scale[j]
-        if not np.isfinite(room[j]):
+        if not np.isfinite(row[j]):
             return -1
+        room[j] = row[j]
+        room[j] = min(max((room[j] - model.offset[j]) * model.scale[j], -model.limit), model.limit)
     first = d if model.matrix.size else 0
     mapped = room[first : first + components]
     for i in range(0, components if first else 0, REGISTER):

@@ -25,6 +25,7 @@ from fastcondense.kernels.vectors import magnitude
 
 _search, _force_pass, _move_rows = search.serial, force_pass.serial, move_rows.serial
 _magnitude, _sketch_centers = magnitude.serial, sketch_centers.serial
+_ONE_WORKER = np.intp(1)  # Numba would compile each pass anew for a literal 1.
 
 
 @kernel
@@ -54,7 +55,8 @@ def lloyd_step(
     rows, points, masses = _rows(X, X), _rows(centers, X), _weights(weights, len(X))
     found, lengths = _nearest(rows, points, 1)
     sums, moved = empty_cells(points), points.copy()
-    _move_rows(1, rows, masses, np.full(len(X), -1, np.int32), found.ravel(), sums, moved)
+    nowhere = np.full(len(X), -1, np.int32)
+    _move_rows(_ONE_WORKER, rows, masses, nowhere, found.ravel(), sums, moved)
     inertia = 0.0
     for row in range(len(X)):
         labels[row] = found[row, 0]
@@ -116,7 +118,7 @@ def count_classes(
 def _nearest(X: np.ndarray, points: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
     frame, layout, centers = _set_up(X, points)
     found, lengths = np.empty((len(X), m), np.int32), np.empty((len(X), m), X.dtype)
-    _search(1, X, frame, layout, centers, found, lengths)
+    _search(_ONE_WORKER, X, frame, layout, centers, found, lengths)
     return found, lengths
 
 
@@ -142,7 +144,7 @@ def _forces(
     labelled = Labelled(y.astype(np.int32), masses, np.ones(n_classes), labels.astype(np.int32))
     links = empty_links(rows, rule)
     sums = empty_sums(len(labels), X.shape[1], n_classes, rule, counted_classes > 0)
-    _force_pass(1, rows, frame, layout, centers, rule, labelled, links, sums)
+    _force_pass(_ONE_WORKER, rows, frame, layout, centers, rule, labelled, links, sums)
     return sums
 
 
@@ -150,7 +152,8 @@ def _forces(
 def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Layout, Centers]:
     if X.shape[1] != points.shape[1] or not points.size:
         raise ValueError("There must be centers, with as many features as X.")
-    reach, other = _magnitude(1, X.reshape(-1)), _magnitude(1, points.reshape(-1))
+    reach = _magnitude(_ONE_WORKER, X.reshape(-1))
+    other = _magnitude(_ONE_WORKER, points.reshape(-1))
     if not (reach < 1e120 and other < 1e120):
         raise ValueError("X and the centers must be finite, and below 1e120.")
     frame = plain_frame(points, max(reach, other))
@@ -159,7 +162,7 @@ def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Layout, Centers]:
         run_of_rows(t, len(X), order[t])
     bounds, nothing = np.zeros(2, np.intp), np.empty((0, 0, 0), np.float32)
     spans[0, 1], bounds[1] = len(order), len(points)
-    table = _sketch_centers(1, points, frame)
+    table = _sketch_centers(_ONE_WORKER, points, frame)
     return frame, Layout(order, spans, nothing, nothing, True), Centers(points, table, bounds)
 
 

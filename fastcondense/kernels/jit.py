@@ -1,6 +1,5 @@
 """The kinds of compiled function, with every option that callees inherit set explicitly."""
 
-import contextlib
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -39,8 +38,7 @@ def loop_body(function: Callable[P, R]) -> Callable[P, R]:
 def kernel(function: Callable[P, R], parallel: bool = False) -> Callable[P, R]:
     """A function that Python calls, cached on disk wherever there is a writable folder."""
     dispatcher = numba.njit(parallel=parallel, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):
-        dispatcher._cache = KernelCache(function)
+    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return dispatcher
 
 

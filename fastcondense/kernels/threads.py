@@ -1,11 +1,11 @@
 """The one place that decides how many threads the kernels run on."""
 
 import contextlib
+import functools
 import math
 import multiprocessing
 import threading
 from collections.abc import Iterator
-from contextvars import ContextVar
 from numbers import Integral
 from typing import Any
 
@@ -15,12 +15,13 @@ from fastcondense import forks
 
 _FEW_VALUES = 2**13  # An input this small is done before threads would pay.
 
-_count = ContextVar("fastcondense_threads", default=1)
+# Not a context variable: a thread that inherited its caller's count would bypass `_claim`.
+_granted = threading.local()
 _starting, _workqueue = threading.Lock(), threading.Lock()
 
 
 def count() -> int:
-    return _count.get()
+    return getattr(_granted, "count", 1)
 
 
 @contextlib.contextmanager
@@ -31,7 +32,8 @@ def use(n_jobs: int | None, *inputs: Any) -> Iterator[None]:
     tiny = inputs and all(map(_is_tiny, inputs))
     with contextlib.ExitStack() as stack:
         granted = 1 if n_jobs == 1 or tiny or forks.inherited_pool() else _claim(n_jobs, stack)
-        stack.callback(_count.reset, _count.set(granted))
+        stack.callback(setattr, _granted, "count", count())
+        _granted.count = granted
         yield
 
 
@@ -41,12 +43,18 @@ def _is_tiny(table: Any) -> bool:
     return all(isinstance(size, int) for size in shape) and math.prod(shape) < _FEW_VALUES
 
 
-def _claim(n_jobs: int | None, stack: contextlib.ExitStack) -> int:
-    with _starting:  # Numba fixes multiprocessing's start method as it starts. That is the host's.
+@functools.cache
+def _start() -> None:
+    """Numba fixes multiprocessing's start method as it starts. That choice is the host's."""
+    with _starting:
         method = multiprocessing.get_start_method(allow_none=True)
-        before = numba.get_num_threads()
+        numba.get_num_threads()
         multiprocessing.set_start_method(method, force=True)
-    most = numba.config.NUMBA_NUM_THREADS
+
+
+def _claim(n_jobs: int | None, stack: contextlib.ExitStack) -> int:
+    _start()
+    before, most = numba.get_num_threads(), numba.config.NUMBA_NUM_THREADS
     wanted = before if n_jobs is None else min(n_jobs, most) if n_jobs > 0 else most + 1 + n_jobs
     if wanted <= 1:
         return 1
