@@ -4,7 +4,19 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import colors, large, machine, medoids, pooled, scaling, scores, speed, training, wide
+from . import (
+    colors,
+    embedding,
+    large,
+    machine,
+    medoids,
+    pooled,
+    scaling,
+    scores,
+    speed,
+    training,
+    wide,
+)
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -20,6 +32,8 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "scaling": scaling.scaling,
     "pooled": pooled.pooled,
     "wide": wide.wide,
+    "first-fit": embedding.first_fit,
+    "embedding": embedding.embedding,
     "disk": large.disk,
     "dask": large.dask,
     "sampling": training.sampling,

@@ -25,5 +25,8 @@ if hasattr(os, "register_at_fork"):
 
 # A pool's worker may import the package only after its fork.
 _processes = sys.modules.get("multiprocessing")
-if _processes and _processes.parent_process() and _processes.get_start_method(True) != "spawn":
-    _look_for_pool()
+if _processes and _processes.parent_process():
+    # A worker knows its own start method only if that was chosen through a context.
+    _method = getattr(_processes.current_process(), "_start_method", None)
+    if (_method or _processes.get_start_method(True)) in ("fork", "forkserver"):
+        _look_for_pool()

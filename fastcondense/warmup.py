@@ -1,22 +1,53 @@
 """Compile every kernel ahead of its first use."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from fastcondense.colors import quantize
 from fastcondense.estimators.classifier import PrototypeClassifier
 from fastcondense.estimators.kmeans import KMeans
+from fastcondense.estimators.kmedoids import KMedoids
+from fastcondense.kernels import embedding, threads
+from fastcondense.kernels.classifying import classify
 from fastcondense.kernels.jit import parallel_kernel
 
+_DTYPES = ("float32", "float64")
 
-def warm_up(dtypes: list[str]) -> None:
+
+def warm_up(dtypes: Iterable[str] = _DTYPES) -> None:
     """Run each feature on one thread, then compile the parallel twin of all that it used."""
     for dtype in dtypes:
-        rng = np.random.default_rng(0)
-        X, y = rng.standard_normal((300, 70)).astype(dtype), np.arange(300) % 2
-        for algorithm in ("kd_tree", "projection"):
-            model = PrototypeClassifier(10, algorithm=algorithm, n_jobs=1).fit(X, y)
-        model.predict_proba(X)
-        model.predict(X[:1])
-        KMeans(2, n_jobs=1).fit_transform(X)
-    for kernel in parallel_kernel.instances:
-        for signature in kernel.serial.signatures:
-            kernel.parallel.compile(signature)
+        if dtype not in _DTYPES:
+            raise ValueError(f"dtypes must be among {_DTYPES}, not {dtype!r}.")
+        X = np.random.default_rng(0).standard_normal((300, 70)).astype(dtype)
+        y = np.arange(len(X)) % 2
+        _use_estimators(X, y)
+        _use_kernels(X, y)
+    with threads.use(None):  # Compiling a parallel kernel starts Numba's threads.
+        for kernel in parallel_kernel.instances:
+            for signature in kernel.serial.signatures:
+                kernel.parallel.compile(signature)
+
+
+def _use_estimators(X: np.ndarray, y: np.ndarray) -> None:
+    for algorithm in ("kd_tree", "projection"):
+        model = PrototypeClassifier(
+            10, metric="learned", algorithm=algorithm, random_state=0, n_jobs=1
+        ).fit(X, y)
+    model.predict_proba(X)
+    model.predict(X[:1])
+    model.condensate_.sample(10, random_state=0, n_jobs=1)
+    classify(model.condensate_.arrays(), X[0])
+    KMeans(2, random_state=0, n_jobs=1).fit_transform(X)
+    KMedoids(8, "manhattan", init="random", random_state=0, n_jobs=1).fit(X)
+    quantize(X, 2, random_state=0, n_jobs=1)
+
+
+def _use_kernels(X: np.ndarray, y: np.ndarray) -> None:
+    """With the likeliest types. Others compile only a thin layer over the same passes."""
+    weights, points, labels = np.ones(len(X)), X[:2].copy(), y[:2]
+    embedding.nearest(X, points, np.empty((len(X), 1), X.dtype), np.empty((len(X), 1), np.intp))
+    embedding.lloyd_step(X, weights, points, points, np.empty_like(y))
+    embedding.refine_step(X, y, weights, points, labels, points, 0.5, 1.0, 0.0)
+    embedding.count_classes(X, y, weights, points, np.empty((2, 2)))

@@ -48,6 +48,8 @@ class KernelCache(NullCache):
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # Addresses hold only in this process.
+            return
         content = dumps(compiled._reduce())
         for path in self._paths(signature, compiled.target_context):
             with contextlib.suppress(OSError):  # A full disk costs a compilation, not the result.

@@ -174,7 +174,9 @@ def on_stack(call: _Call) -> Any:
     array = call.context.make_array(call.result)(call.context, call.builder)
     width = call.context.get_constant(types.intp, call.context.get_abi_sizeof(kind))
     data = cgutils.alloca_once(call.builder, kind, size)
-    call.context.populate_array(array, data, [width.type(size)], [width], width, None)
+    call.context.populate_array(
+        array, data=data, shape=[width.type(size)], strides=[width], itemsize=width, meminfo=None
+    )
     return array._getvalue()
 
 
