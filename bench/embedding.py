@@ -28,6 +28,11 @@ _FITS, _ROWS = 20, 5000
 _MICROSECONDS, _RATIO = Unit("{:.4g} µs"), Unit("{:.3f}x")
 
 _LOAD = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True)"
+_FIRST_INPUTS = {
+    "iris": _LOAD,
+    "50,000 x 20, on threads": "import sklearn.datasets as s; X, y = s.make_blobs(50_000, 20, "
+    "cluster_std=9, random_state=0)",
+}
 _OURS = "import fastcondense as fc; fc.{}({}, random_state=0).fit(X, y)"
 _THEIRS = (
     "from imblearn.under_sampling import ClusterCentroids; "
@@ -37,11 +42,12 @@ _ESTIMATORS = ("Condenser", "PrototypeClassifier")
 
 
 def first_fit(inputs: Inputs) -> Iterator[Table]:
-    table = Table("a new process that fits iris with an empty cache")
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        _new_process(_OURS.format("PrototypeClassifier", 3 * _EACH_CLASS), NUMBA_CACHE_DIR=folder)
-        table.add("PrototypeClassifier", in_unit(SECONDS, {"time": time.perf_counter() - start}))
+    table, fit = Table("a new process with an empty cache"), _OURS.format(_ESTIMATORS[1], "'sqrt'")
+    for name, data in _FIRST_INPUTS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            _new_process(f"{data}; {fit}", NUMBA_CACHE_DIR=folder)
+            table.add(name, in_unit(SECONDS, {"time": time.perf_counter() - start}))
     yield table
 
 
@@ -55,7 +61,7 @@ def _start_up() -> Table:
     programs = {name: _OURS.format(name, 3 * _EACH_CLASS) for name in _ESTIMATORS}
     if peers.is_installed(_PEER):
         programs[_PEER] = _THEIRS.format(dict.fromkeys(range(3), _EACH_CLASS))
-    calls = {name: partial(_new_process, code) for name, code in programs.items()}
+    calls = {name: partial(_new_process, f"{_LOAD}; {code}") for name, code in programs.items()}
     return _compare("a new process that imports and fits iris", calls, _PEER, SECONDS, 1)
 
 
@@ -91,7 +97,7 @@ def _compare(title: str, calls: Calls, peer: str, unit: Unit, scale: float) -> T
 
 
 def _new_process(code: str, **variables: str) -> None:
-    command = [sys.executable, "-c", f"{_LOAD}; {code}"]
+    command = [sys.executable, "-c", code]
     subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | variables, check=True)
 
 

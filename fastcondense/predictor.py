@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastcondense import neighbors
-from fastcondense.inputs import as_table, blocks, columns, dense, float_type, reach_of
+from fastcondense.inputs import as_table, blocks, columns, dense, float_type, reach_of, safe_scale
 from fastcondense.kernels import threads
 from fastcondense.kernels.classifying import Model, classify_rows
 from fastcondense.kernels.jit import frozen
@@ -81,12 +81,14 @@ class Predictor:
         matrix = np.empty((0, 0)) if metric.matrix is None else metric.matrix.T
         # The most probable class has the least D * factor ** (-1 / sharpness).
         handicaps = (factors / factors.max()) ** (-1 / self._sharpness)
+        unit = safe_scale(self._reach)
+        limit = np.inf if metric.is_identity or metric.name == "euclidean" else _WILD * unit
         return Model(
-            frozen(self._points[kept], dtype),
+            frozen(self._points[kept] * unit, dtype),
             frozen(self._numbers[kept], np.intp),
             frozen(handicaps[self._numbers[kept]]),
-            *(frozen(part, dtype) for part in (metric.offset, metric.scale, matrix)),
-            np.inf if metric.is_identity or metric.name == "euclidean" else _WILD,
+            *(frozen(part, dtype) for part in (metric.offset, metric.scale * unit, matrix)),
+            limit,
         )
 
     def _unhidden(self, factors: np.ndarray) -> np.ndarray:

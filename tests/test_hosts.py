@@ -177,6 +177,35 @@ def test_ctrl_c_ends_a_long_fit(tmp_path):
     assert time.monotonic() - sent < 30
 
 
+def test_nothing_is_compiled_after_a_warm_up(tmp_path):
+    warm_up = """
+        import gc, multiprocessing
+        from fastcondense.kernels.cache import KernelCache
+        from fastcondense.warmup import warm_up
+
+        warm_up(["float64"])
+        kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
+        print(*(k for k in kernels if type(k._cache) is KernelCache and not k.signatures))
+        print(multiprocessing.get_start_method(allow_none=True))
+    """
+    use = """
+        import fastcondense as fc
+        from numba.core import event
+
+        with event.install_recorder("numba:compile") as compilations:
+            model = fc.PrototypeClassifier(100, class_weight="balanced").fit(X, y)
+            model.predict_proba(X), model.predict(X[:1]), model.condensate_.sample(100)
+            fc.merge([fc.Condenser(30, rule="pair", snap=True).fit(X, y).condensate_] * 2)
+            fc.MiniBatchKMeans(8).fit(X).transform(X)
+            fc.KMedoids(8).fit(X).transform(X)
+            fc.quantize(X.reshape(50, 60, 4), 8)
+            fc.kernels.count_classes(X, y, np.ones(len(X)), X[:5], np.empty((5, 3)))
+        print(*{each.data["dispatcher"] for _, each in compilations.buffer})
+    """
+    assert run(tmp_path, warm_up) == ["None"]
+    assert run(tmp_path, FIT, use) == []
+
+
 @pytest.fixture
 def install(tmp_path):
     """Options to run a copy of the package with no cache anywhere."""
@@ -217,6 +246,12 @@ def test_processes_fill_an_empty_cache_together(tmp_path):
     assert [finish(process)[0] for process in processes] == ["2"] * 4
     assert run(tmp_path, CLASSIFY, code, TYPES="fd", **cache) == LOADED * 2
     assert not list(tmp_path.rglob("*.tmp"))
+
+
+def test_bounds_checks_and_other_processors_have_their_own_entries(tmp_path):
+    usual = {"NUMBA_CACHE_DIR": tmp_path, "NUMBA_BOUNDSCHECK": None, "NUMBA_CPU_NAME": None}
+    for change in ({}, {"NUMBA_BOUNDSCHECK": 1}, {"NUMBA_CPU_NAME": "generic"}):
+        assert run(tmp_path, CLASSIFY, "report()", **usual | change) == COMPILED
 
 
 def test_damaged_entries_are_replaced(tmp_path):

@@ -9,6 +9,7 @@ from fastcondense.kernels.simd import REGISTER, fma, load_part, on_stack, splat,
 from fastcondense.kernels.vectors import squared_distance
 
 _STACK = 4096  # Features and components of a row that fit on the stack.
+_MAX_VALUE = 1e280  # `predict` refuses more.
 
 
 class Model(NamedTuple):
@@ -65,7 +66,7 @@ def _classify(model: Model, row: np.ndarray, room: np.ndarray) -> int:
     """The arithmetic is that of `Metric.transform` and of the search, so the answers are theirs."""
     d, components = len(row), model.prototypes.shape[1]
     for j in range(d):
-        if not np.isfinite(row[j]):
+        if not abs(row[j]) <= _MAX_VALUE:
             return -1
         room[j] = row[j]
         room[j] = min(max((room[j] - model.offset[j]) * model.scale[j], -model.limit), model.limit)

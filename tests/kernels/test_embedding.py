@@ -183,9 +183,10 @@ def test_too_few_centres_raise():
         refine_step(X, y, weights, points[:1], labels[:1], points[:1], 0.5, 1.0, 0.0)
 
 
-def fitted(d=19, **parameters):
-    X, y = tangle(600, d)
-    X, y = X * np.geomspace(0.01, 100, d) + 50, np.array(["c", "a", "b"])[y]
+def fitted(unit=1.0, dtype=float, **parameters):
+    X, y = tangle(600, 19)
+    X = ((X * np.geomspace(0.01, 100, 19) + 50) * unit).astype(dtype)
+    y = np.array(["c", "a", "b"])[y]
     model = fc.PrototypeClassifier(12, random_state=0, n_jobs=1, **parameters).fit(X, y)
     return model.condensate_, X
 
@@ -222,8 +223,14 @@ def test_classify_is_predict_on_wild_values(metric):
     assert_classifies_as_predict(condensate, X)
 
 
-def test_classify_is_predict_on_close_calls():
-    condensate, X = fitted(metric="learned")
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_classify_is_predict_where_squares_leave_the_range(unit):
+    assert_classifies_as_predict(*fitted(unit, metric="euclidean"))
+
+
+@each_dtype
+def test_classify_is_predict_on_close_calls(dtype):
+    condensate, X = fitted(dtype=dtype, metric="learned")
     first, second = np.random.default_rng(0).choice(condensate.prototypes, (2, len(X)))
     assert_classifies_as_predict(condensate, (first + second) / 2)
 
@@ -235,11 +242,13 @@ def test_classify_rows_too_wide_for_the_stack():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "learned"])
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_rows_that_are_not_finite_have_no_class(value, metric):
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e300])
+def test_rows_that_predict_refuses_have_no_class(value, metric):
     condensate, X = fitted(metric=metric)
     np.fill_diagonal(X, value)
     assert {classify(condensate.arrays(), row) for row in X[:19]} == {-1}
+    with pytest.raises(ValueError, match="Column 0"):
+        condensate.predict(X[:1])
 
 
 def test_classify_refuses_wrong_shapes():
