@@ -87,7 +87,9 @@ class Predictor:
             frozen(self._points[kept] * unit, dtype),
             frozen(self._numbers[kept], np.intp),
             frozen(handicaps[self._numbers[kept]]),
-            *(frozen(part, dtype) for part in (metric.offset, metric.scale * unit, matrix)),
+            frozen(metric.offset, dtype),
+            frozen(metric.scale * unit, dtype),
+            frozen(matrix, dtype),
             limit,
         )
 

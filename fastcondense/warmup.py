@@ -11,6 +11,7 @@ from fastcondense.estimators.kmedoids import KMedoids
 from fastcondense.kernels import embedding, threads
 from fastcondense.kernels.classifying import classify
 from fastcondense.kernels.jit import parallel_kernel
+from fastcondense.merging.sites import merge
 
 _DTYPES = ("float32", "float64")
 
@@ -38,6 +39,7 @@ def _use_estimators(X: np.ndarray, y: np.ndarray) -> None:
     model.predict_proba(X)
     model.predict(X[:1])
     model.condensate_.sample(10, random_state=0, n_jobs=1)
+    merge([model.condensate_] * 2, random_state=0, n_jobs=1)
     classify(model.condensate_.arrays(), X[0])
     KMeans(2, random_state=0, n_jobs=1).fit_transform(X)
     KMedoids(8, "manhattan", init="random", random_state=0, n_jobs=1).fit(X)
