@@ -43,6 +43,9 @@ def _use_estimators(X: np.ndarray, y: np.ndarray) -> None:
     classify(model.condensate_.arrays(), X[0])
     KMeans(2, random_state=0, n_jobs=1).fit_transform(X)
     KMedoids(8, "manhattan", init="random", random_state=0, n_jobs=1).fit(X)
+    # These two work in float64 whatever their input.
+    model.partial_fit(X, y).predict(X)
+    KMedoids(8, "chebyshev", random_state=0, n_jobs=1).fit(X)
     quantize(X, 2, random_state=0, n_jobs=1)
 
 
