@@ -156,11 +156,13 @@ def _checked(name: str, array: np.ndarray, sizes: dict[str, int]) -> np.ndarray:
     agrees = all(sizes.setdefault(axis, length) == length for axis, length in lengths)
     if array.ndim != len(entry.axes) or not array.size or not agrees:
         raise ValueError(f"{name!r} has the wrong shape, {array.shape}")
+    with np.errstate(over="ignore"):  # A wider type may hold what this one cannot.
+        array = array.astype(entry.dtype or array.dtype, copy=False)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"{name!r} holds NaN or inf")
     if not entry.signed and array.min() < 0:
         raise ValueError(f"{name!r} holds a negative number")
-    return array.astype(entry.dtype or array.dtype, copy=False)
+    return array
 
 
 def _check_agreement(arrays: Mapping[str, np.ndarray], labels: np.ndarray) -> None:
@@ -169,7 +171,13 @@ def _check_agreement(arrays: Mapping[str, np.ndarray], labels: np.ndarray) -> No
         raise ValueError("'labels' and 'class_factors' disagree on the number of classes")
     if not np.bincount(numbers, arrays["weights"]).all():
         raise ValueError("a class has no weight")
-    if arrays["prototypes"].dtype not in (np.float32, np.float64):
-        raise ValueError("'prototypes' is neither float32 nor float64")
+    if not np.bincount(numbers, arrays["counts"]).all():
+        raise ValueError("a class has no rows")
+    for name in ("prototypes", "matrix"):
+        if name in arrays and arrays[name].dtype not in (np.float32, np.float64):
+            raise ValueError(f"{name!r} is neither float32 nor float64")
+    for name in ("sharpness", "class_factors"):
+        if not arrays[name].all():
+            raise ValueError(f"{name!r} holds 0")
     if (arrays["lows"] > arrays["highs"]).any():
         raise ValueError("'lows' exceeds 'highs'")
