@@ -9,7 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from fastcondense.inputs import as_table, as_weights, float_type
+from fastcondense.inputs import as_table, as_weights, encode_labels, float_type
 from fastcondense.rows.layout import bounds_of
 from fastcondense.rows.partitions import Block, Partition, fold
 
@@ -21,10 +21,13 @@ class DaskStore:
 
     def __init__(self, X: Any, labels: Any, weights: Any) -> None:
         self._persisted: list[Any] = []
-        tables = self._persist(as_table, _pieces(X))
+        pieces = _pieces(X)
+        tables = self._persist(partial(_in_partition, as_table), range(len(pieces)), pieces)
         lengths, dtypes = zip(*dask.compute(*map(dask.delayed(_describe), tables)), strict=True)
         bounds = bounds_of(np.array(lengths)).tolist()
         self.shape, self.dtype = (bounds[-1], X.shape[1]), np.result_type(*dtypes)
+        if isinstance(labels, list | tuple) and np.asarray(labels).dtype.kind == "U":
+            encode_labels(np.array(labels, object).ravel())  # A NaN among text has become text.
         beside = self._cut(labels, bounds, "y"), self._cut(weights, bounds, "sample_weight")
         self._partitions = self._persist(_partition, tables, *beside, bounds)
 
@@ -53,8 +56,11 @@ class DaskStore:
 
     def _cut(self, column: Any, bounds: list[int], name: str) -> list[Any]:
         """A value for each row, from any container, in pieces as long as X's."""
-        if column is None:
-            return [None] * (len(bounds) - 1)
+        if column is None or (name == "sample_weight" and np.isscalar(column)):
+            return [column] * (len(bounds) - 1)
+        shape = np.shape(column)
+        if shape[1:] not in ((), (1,)):
+            raise ValueError(f"{name} must have one value a row, not {shape[1:]}.")
         if dask.is_dask_collection(column):
             pieces = self._persist(np.ravel, _pieces(column))
             own = bounds_of(np.array(dask.compute(*map(dask.delayed(len), pieces)))).tolist()
@@ -80,17 +86,28 @@ class DaskStore:
 
 def lazily(function: Callable[[Any], np.ndarray], X: Any) -> da.Array:
     """`function` of each partition of X's rows, as a Dask array that is not yet computed."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, rows and features, not {X.ndim}.")
     example = function(
         np.zeros((1, X.shape[1]), X.dtype) if isinstance(X, da.Array) else _row_like(X)
     )
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
-    shared = dask.delayed(partial(_unless_empty, function, example[:0]), traverse=False)
+    task = partial(_in_partition, partial(_unless_empty, function, example[:0]))
+    shared = dask.delayed(task, traverse=False)
     return da.concatenate(
         [
-            da.from_delayed(shared(piece), (length, *example.shape[1:]), meta=example[:0])
-            for piece, length in zip(_pieces(X), lengths, strict=True)
+            da.from_delayed(shared(i, piece), (length, *example.shape[1:]), meta=example[:0])
+            for i, (piece, length) in enumerate(zip(_pieces(X), lengths, strict=True))
         ]
     )
+
+
+def _in_partition(function: Callable[[Any], Any], number: int, X: Any) -> Any:
+    """An error's row number is within the partition, as those before it may not be counted yet."""
+    try:
+        return function(X)
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from error
 
 
 def _unless_empty(function: Callable[[Any], np.ndarray], empty: np.ndarray, X: Any) -> np.ndarray:
@@ -98,8 +115,10 @@ def _unless_empty(function: Callable[[Any], np.ndarray], empty: np.ndarray, X: A
 
 
 def _row_like(frame: Any) -> Any:
+    """Columns of other types than numbers may have no 0, so theirs is a float."""
     empty = frame._meta
-    return type(empty)(np.zeros((1, empty.shape[1])), columns=empty.columns).astype(empty.dtypes)
+    types = {name: dtype for name, dtype in empty.dtypes.items() if dtype.kind in "biuf"}
+    return type(empty)(np.zeros((1, empty.shape[1])), columns=empty.columns).astype(types)
 
 
 def _pieces(collection: Any) -> list[Any]:

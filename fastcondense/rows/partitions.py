@@ -1,5 +1,6 @@
 """Rows that are read a block at a time, from disk, a sparse matrix or a worker's memory."""
 
+import mmap
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -60,13 +61,13 @@ class LocalStore:
 def fits_in_memory(X: Any) -> bool:
     """Whether a float copy of X is small, or no larger than memory that X already takes."""
     size = X.shape[0] * X.shape[1] * float_type(X).itemsize
-    return size <= _COPY_LIMIT or not (is_sparse(X) or _is_mapped(X) or size > X.nbytes)
+    return size <= _COPY_LIMIT or not (is_sparse(X) or is_mapped(X) or size > X.nbytes)
 
 
-def _is_mapped(array: Any) -> bool:
-    return isinstance(array, np.memmap) or (
-        isinstance(array.base, np.ndarray) and _is_mapped(array.base)
-    )
+def is_mapped(array: Any) -> bool:
+    """Whether the memory under all views of views is a file's."""
+    owner = array.obj if isinstance(array, memoryview) else getattr(array, "base", None)
+    return isinstance(array, mmap.mmap) if owner is None else is_mapped(owner)
 
 
 class Block(NamedTuple):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from fastcondense.inputs import (
+    MAX_ROWS,
     as_weights,
     dense,
     float_type,
@@ -29,15 +31,28 @@ from fastcondense.space import Metric
 
 def store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
     """A store, unless X is best copied into memory."""
+    if _knows_its_length(X):
+        _check_length(X)
     if is_dask(X):
         from fastcondense.rows.dask_store import DaskStore  # Dask is an extra.
 
-        return DaskStore(X, y, sample_weight)
+        _check_length(store := DaskStore(X, y, sample_weight))
+        return store
     if fits_in_memory(X):
         return None
     return LocalStore(
         X, y, None if sample_weight is None else as_weights(sample_weight, X.shape[0])
     )
+
+
+def _knows_its_length(X: Any) -> bool:
+    """A Dask frame, or a filtered Dask array, must be computed to find out."""
+    return isinstance(X.shape[0], Integral)
+
+
+def _check_length(rows: Any) -> None:
+    if rows.shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {rows.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
 
 
 def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:
@@ -88,8 +103,11 @@ class Source:
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, class_weight: Any, names: Any) -> None:
         self._input, self._class_weight, self.names = (X, y, sample_weight), class_weight, names
-        self._store = store_for(X, y, sample_weight)
-        self.shape = (self._store or X).shape
+        self.shape = (X if _knows_its_length(X) else self._store or X).shape
+
+    @cached_property
+    def _store(self) -> Store | None:
+        return store_for(*self._input)
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
