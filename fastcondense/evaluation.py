@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from math import nan
 from typing import Any, NamedTuple
 
@@ -14,19 +15,24 @@ from sklearn.utils import column_or_1d
 from fastcondense.condensate import Condensate
 from fastcondense.estimators.condensed import seeded_condenser
 from fastcondense.estimators.condenser import like_table
-from fastcondense.estimators.learners import Recipe
+from fastcondense.estimators.learners import Recipe, ask
 from fastcondense.inputs import (
     as_generator,
     as_table,
+    blocks,
     check_number,
     columns,
+    dense,
     encode_labels,
     float_type,
+    is_dask,
+    is_sparse,
     reach_of,
 )
 from fastcondense.kernels import threads
 from fastcondense.rows.labelled import fair_order
-from fastcondense.rows.moments import column_moments
+from fastcondense.rows.moments import Moments, column_moments, pool_moments
+from fastcondense.rows.partitions import fits_in_memory, is_mapped
 
 
 class Result(NamedTuple):
@@ -106,7 +112,7 @@ def evaluate(
 
     Parameters
     ----------
-    X, y : the rows and their labels
+    X, y : the rows and their labels, dense or sparse, in memory
     budgets : values of `n_prototypes`, or one of them
     estimator : classifier or None
         By default a random forest, which needs no scaling.
@@ -170,11 +176,15 @@ def _split(
 
 
 def _checked(X: Any, y: Any, name: str) -> _Rows:
+    if is_dask(X) or (is_mapped(X) and not fits_in_memory(X)):
+        raise ValueError(
+            f"evaluate also trains on all rows, so {name} must be in memory. Load it, or a part."
+        )
     table, labels = as_table(X, name), np.asarray(y)
     labels = labels if labels.ndim == 1 else column_or_1d(labels)
     reach_of(table, columns(X), name)
-    if len(table) != len(labels) or not len(table):
-        raise ValueError(f"{name} has {len(table)} rows and {len(labels)} labels.")
+    if table.shape[0] != len(labels) or not len(labels):
+        raise ValueError(f"{name} has {table.shape[0]} rows and {len(labels)} labels.")
     return _Rows(table, labels)
 
 
@@ -183,7 +193,7 @@ class _Trial:
 
     def __init__(self, train: _Rows, test: _Rows, recipe: Recipe) -> None:
         self.train, self.test, self.recipe = train, test, recipe
-        self.bytes = np.asarray(train.X).nbytes + train.y.nbytes
+        self.bytes = _bytes_of(as_table(train.X)) + train.y.nbytes
         self._n_classes = len(encode_labels(train.y)[0])
         self._test_numbers = encode_labels(test.y)[1]
 
@@ -202,19 +212,23 @@ class _Trial:
 
     def subset(self, method: str, budget: Any, size: int) -> Result:
         X, y = self.train
-        row_bytes = self.bytes // len(y)
-        n = min(max(size // row_bytes, self._n_classes), len(y))
+        n = min(max(size * len(y) // self.bytes, self._n_classes), len(y))
         scores = self._scores(lambda: clone(self.recipe.learner).fit(X[:n], y[:n]))
-        return Result(method, budget, *self._sizes(n, n * row_bytes), *scores)
+        return Result(method, budget, *self._sizes(n, n * self.bytes // len(y)), *scores)
 
     def _sizes(self, rows: int, size: int) -> tuple[int, int, float, float]:
         return rows, size, len(self.train.y) / rows, self.bytes / size
 
     def _scores(self, train: Callable[[], Any]) -> tuple[float, float, float]:
         model, seconds = _timed(train)
-        right = model.predict(self.test.X) == self.test.y
+        right = ask(model, "predict", self.test.X) == self.test.y
         recalls = np.bincount(self._test_numbers, right) / np.bincount(self._test_numbers)
         return float(right.mean()), float(recalls.mean()), seconds
+
+
+def _bytes_of(table: Any) -> int:
+    parts = (table.data, table.indices, table.indptr) if is_sparse(table) else (table,)
+    return sum(part.nbytes for part in parts)
 
 
 def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -222,9 +236,14 @@ def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
     return call(), time.perf_counter() - start
 
 
-def _reconstruction_error(condensate: Condensate, X: np.ndarray) -> float:
+def _reconstruction_error(condensate: Condensate, X: Any) -> float:
     """The share of the rows' variance, in the metric, that is lost if each becomes a prototype."""
+
+    def moments(block: slice) -> Moments:
+        rows = dense(X[block]).astype(float_type(X, condensate.prototypes))
+        means, variances = column_moments(condensate.metric.transform(rows), np.ones(len(rows)))
+        return np.array([len(rows)]), means[None], variances[None]
+
     distances = condensate.nearest(X, n_jobs=threads.count())[0]
-    mapped = condensate.metric.transform(X.astype(float_type(X, condensate.prototypes), copy=False))
-    variance = column_moments(mapped, np.ones(len(X)))[1].sum()
+    variance = reduce(pool_moments, map(moments, blocks(X)))[2].sum()
     return float(np.square(distances, dtype=np.float64).mean() / variance) if variance else nan

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csc_array
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_moons
 from sklearn.linear_model import LogisticRegression
@@ -17,6 +18,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastcondense as fc
+from tests.support import tangle
 
 X, Y = make_moons((900, 100), noise=0.2, random_state=0)
 WAYS = ["samples", "prototypes", "weighted"]
@@ -110,3 +112,16 @@ def test_fine_tuning_adds_a_stratified_set_of_real_rows():
 def test_bad_settings(learner, settings, message):
     with pytest.raises(ValueError, match=message):
         fitted(learner, **settings)
+
+
+@pytest.mark.parametrize("train_on", ["samples", "prototypes"])
+@pytest.mark.parametrize("kind", [np.asarray, csc_array])
+def test_narrow_and_sparse_rows_are_as_floats(train_on, kind, monkeypatch):
+    rows, labels = tangle(900)
+    rows = (8 * rows + 128).clip(0, 255).astype(np.uint8)
+    model = fc.CondensedClassifier(SVC(), train_on=train_on, random_state=0)
+    expected = model.fit(rows.astype(np.float32), labels).decision_function(rows)
+    model.fit(kind(rows), labels)
+    monkeypatch.setattr("fastcondense.rows.partitions._COPY_LIMIT", 0)
+    monkeypatch.setattr("fastcondense.estimators.learners._BLOCK_VALUES", 1000)
+    np.testing.assert_allclose(model.decision_function(kind(rows)), expected, atol=1e-4)

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import coo_array
 from sklearn.datasets import make_moons
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 
 import fastcondense as fc
+from tests.support import tangle
 
 X, Y = make_moons((3000, 1000), noise=0.3, random_state=0)
 
@@ -68,3 +71,21 @@ def test_a_class_of_one_row_stays_in_training():
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         fc.evaluate(X, Y, **settings)
+
+
+def test_sparse_rows_score_as_dense_ones():
+    rows, labels = tangle(900)
+    one, other = (
+        fc.evaluate(table, labels, 9, SVC(), random_state=0).results
+        for table in (coo_array(rows), rows)
+    )
+    for i in (0, 2):
+        assert one[i].accuracy == other[i].accuracy
+    assert one[0].reconstruction_error == other[0].reconstruction_error
+    assert one[2].bytes > other[2].bytes  # These have no zeros to leave out.
+
+
+def test_a_large_memmap_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastcondense.rows.partitions._COPY_LIMIT", 0)
+    with pytest.raises(ValueError, match="must be in memory"):
+        fc.evaluate(np.memmap(tmp_path / "rows", "f4", "w+", shape=(8, 2)), [0, 1] * 4)

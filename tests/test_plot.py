@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
+from scipy.sparse import coo_matrix
 from sklearn.datasets import make_blobs
 from sklearn.naive_bayes import GaussianNB
 
@@ -80,3 +81,10 @@ def test_pictures(ax):
 def test_clusters(ax):
     fc.plot.clusters(fc.KMeans(12, random_state=0).fit(X), X, ax=ax)
     assert len(ax.collections[0].get_paths()) == 12
+
+
+def test_sparse_rows(ax):
+    rows = coo_matrix(X)
+    fc.plot.cells(fc.Condenser(4, random_state=0).fit(rows, Y), rows, Y, ax=ax)
+    fc.plot.clusters(fc.KMeans(3, random_state=0).fit(rows), rows, ax=ax)
+    assert [len(ax.collections[i].get_offsets()) for i in (1, 4)] == [len(X)] * 2

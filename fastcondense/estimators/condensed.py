@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,19 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 
 from fastcondense.estimators.condenser import Condenser, like_table
 from fastcondense.estimators.condensing import CondensingEstimator
-from fastcondense.estimators.learners import Recipe
-from fastcondense.estimators.validation import checked_rows, unchanged_on_error
-from fastcondense.inputs import as_generator, as_weights, check_number, encode_labels
+from fastcondense.estimators.learners import Recipe, ask
+from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
+from fastcondense.inputs import (
+    as_generator,
+    as_weights,
+    check_number,
+    columns,
+    dense,
+    encode_labels,
+    is_dask,
+)
 from fastcondense.rows.labelled import fair_order
+from fastcondense.rows.sources import Source, answer
 
 
 def _learner_has(method: str) -> Callable[[Any], bool]:
@@ -83,6 +93,11 @@ class CondensedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         recipe = Recipe(self.estimator, self.train_on, self.n_samples)
         recipe.check()
         self._check_fine_tuning()
+        if is_dask(X) and (self.train_on != "samples" or self.fine_tune):
+            raise ValueError(
+                "Dask input needs train_on='samples' and fine_tune=0: other settings read the "
+                "real rows on the client."
+            )
         condenser = seeded_condenser(self.condenser, self.random_state)
         rng = as_generator(
             condenser.random_state if self.random_state is None else self.random_state
@@ -90,36 +105,36 @@ class CondensedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         with unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
             X = X if hasattr(X, "columns") else rows
-            labels, weights = np.asarray(y).ravel(), as_weights(sample_weight, len(rows))
-            if self.condenser is None and y is not None and len(labels) == len(rows):
-                condenser.set_params(n_prototypes=_default_budget(labels[weights > 0]))
-            self.condenser_ = check_memory(self.memory).cache(_fit)(condenser, X, y, sample_weight)
+            labels, fit = checked_labels(self, y, rows), check_memory(self.memory).cache(_fit)
+            self.condenser_ = fit(condenser, X, labels, sample_weight, self.condenser is None)
             self.condensate_, self.classes_ = self.condenser_.condensate_, self.condenser_.classes_
             self.estimator_ = recipe.train(self.condensate_, X, labels, rng)
             if self.fine_tune:
+                weights = as_weights(sample_weight, len(labels))
                 chosen = _real_rows(labels, weights, rng)[: self.fine_tune]
-                real = rows[chosen].astype(self.condensate_.prototypes.dtype)
+                real = dense(rows[chosen]).astype(self.condensate_.prototypes.dtype)
                 for _ in range(self.fine_tune_passes):
                     self.estimator_.partial_fit(like_table(X, real), labels[chosen])
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Any:
         return self._ask("predict", X)
 
     @available_if(_learner_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any) -> Any:
         return self._ask("predict_proba", X)
 
     @available_if(_learner_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Any) -> Any:
         return self._ask("predict_log_proba", X)
 
     @available_if(_learner_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any) -> Any:
         return self._ask("decision_function", X)
 
     def __sklearn_tags__(self) -> Tags:
         tags, learner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags.sparse = True
         if learner.classifier_tags:
             tags.classifier_tags.multi_class = learner.classifier_tags.multi_class
             tags.classifier_tags.poor_score = learner.classifier_tags.poor_score
@@ -132,10 +147,10 @@ class CondensedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             name = type(self.estimator).__name__
             raise ValueError(f"fine_tune needs a learner with partial_fit, and {name} has none.")
 
-    def _ask(self, method: str, X: Any) -> np.ndarray:
+    def _ask(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
         checked_rows(self, X, reset=False)
-        return getattr(self.estimator_, method)(X)
+        return answer(partial(ask, self.estimator_, method), X, n_jobs=1)
 
 
 def seeded_condenser(condenser: Any, random_state: Any) -> Any:
@@ -146,12 +161,16 @@ def seeded_condenser(condenser: Any, random_state: Any) -> Any:
     return copy.set_params(random_state=random_state) if copy.random_state is None else copy
 
 
-def _default_budget(labels: np.ndarray) -> int:
+def _default_budget(condenser: Any, X: Any, y: Any, sample_weight: Any) -> int:
     """Twice what "sqrt" gives even classes, but as a total, of which rare classes get more."""
-    return math.isqrt(2 * len(labels) * len(encode_labels(labels)[0]))
+    rows = checked_rows(condenser, X, reset=True)
+    sizes = Source(rows, y, sample_weight, None, columns(X)).census.sizes
+    return math.isqrt(2 * int(sizes.sum()) * len(sizes))
 
 
-def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any, choose_budget: bool) -> Any:
+    if choose_budget:
+        condenser.set_params(n_prototypes=_default_budget(condenser, X, y, sample_weight))
     return condenser.fit(X, y, sample_weight)
 
 

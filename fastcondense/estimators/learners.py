@@ -4,19 +4,20 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from fastcondense.condensate import Condensate
 from fastcondense.estimators.condenser import like_table
-from fastcondense.inputs import as_table, check_choice, check_number
+from fastcondense.inputs import as_table, blocks, check_choice, check_number, dense, is_sparse
 from fastcondense.rows.moments import column_moments
+from fastcondense.rows.partitions import fits_in_memory
 
 _SAMPLES, _SAMPLES_A_PROTOTYPE = 8000, 4
 # Rare classes are topped up to so many rows, with at most this share of all.
 _RARE_ROWS, _RARE_SHARE = 32, 0.1
+_BLOCK_VALUES = 2**22
 
 
 class Recipe(NamedTuple):
@@ -52,6 +53,17 @@ class Recipe(NamedTuple):
         least = int(np.clip(_RARE_SHARE * n / len(condensate.classes), 1, _RARE_ROWS))
         rows, labels = condensate.sample(n, min_per_class=least, random_state=rng)
         return learner.fit(like_table(X, rows), labels)
+
+
+def ask(learner: Any, method: str, X: Any) -> np.ndarray:
+    """A learner trained on dense rows may refuse sparse ones, and would copy large ones whole."""
+    if is_sparse(X):
+        X = X.tocsr()
+    elif not isinstance(X, np.ndarray) or fits_in_memory(X):
+        return getattr(learner, method)(X)
+    return np.concatenate(
+        [getattr(learner, method)(dense(X[block])) for block in blocks(X, _BLOCK_VALUES)]
+    )
 
 
 def _last_step(learner: Any) -> Any:
@@ -96,7 +108,8 @@ def _pin_settings(learner: Any, condensate: Condensate, X: Any, weighted: bool) 
 
 def _scale_gamma(X: Any) -> float:
     """1 / (features · X.var()), without a copy of X."""
-    if issparse(X):  # A pipeline's steps may give sparse rows.
+    if is_sparse(X):
+        X = X.astype(np.float64)  # Squares would overflow a narrow type.
         variance = X.multiply(X).mean() - X.mean() ** 2
     else:
         means, variances = column_moments(as_table(X), np.ones(len(X)))

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from scipy.spatial import Voronoi
 
-from fastcondense.inputs import as_table, check_number, columns, reach_of
+from fastcondense.inputs import as_table, check_number, columns, dense, is_dask, reach_of
 from fastcondense.kernels.linear import principal_components
 from fastcondense.plot.common import axes, class_legend, colours, condensate_of, fitted, plain
 from fastcondense.space import Metric
@@ -38,15 +38,15 @@ def cells(
         known = [by_label.get(label, (0.6, 0.6, 0.6, 1)) for label in labels.tolist()]
         return _Group(points, np.reshape(known, (-1, 4)))
 
-    table = condensate.prototypes[:0] if X is None else as_table(X)
-    labels = np.full(len(table), None) if y is None else np.ravel(y)
-    if len(labels) != len(table):
-        raise ValueError(f"X has {len(table)} rows, but y has {len(labels)}.")
+    table = condensate.prototypes[:0] if X is None else _table(X)
+    labels = np.full(table.shape[0], None) if y is None else np.ravel(y)
+    if len(labels) != table.shape[0]:
+        raise ValueError(f"X has {table.shape[0]} rows, but y has {len(labels)}.")
     if X is not None:
-        condensate.nearest(X[:1])  # Checks the columns.
+        condensate.nearest((X if columns(X) else table)[:1])  # Checks the columns.
         reach_of(table, columns(X))
-    shown = _some(len(table), max_rows)
-    rows = coloured(table[shown], labels[shown])
+    shown = _some(len(labels), max_rows)
+    rows = coloured(dense(table[shown]), labels[shown])
     prototypes = coloured(condensate.prototypes, condensate.labels)
     ax = _draw(axes(ax), rows, prototypes, condensate.metric, condensate.feature_names)
     marks = [Line2D([], [], linestyle="", marker="o", color=colour) for colour in palette]
@@ -56,11 +56,17 @@ def cells(
 
 def clusters(model: Any, X: Any, *, max_rows: int = 5000, ax: Axes | None = None) -> Axes:
     """A fitted k-means model's centres and cells, and rows by cluster, projected as in `cells`."""
-    centers, numbers = fitted(model).cluster_centers_, model.predict(X)
+    table, centers, numbers = _table(X), fitted(model).cluster_centers_, model.predict(X)
     palette, shown = colours(len(centers)), _some(len(numbers), max_rows)
-    rows = _Group(as_table(X)[shown], palette[numbers[shown]])
+    rows = _Group(dense(table[shown]), palette[numbers[shown]])
     metric = Metric.euclidean(centers.shape[1])
     return _draw(axes(ax), rows, _Group(centers, palette), metric, columns(X))
+
+
+def _table(X: Any) -> Any:
+    if is_dask(X):
+        raise ValueError("Plots need rows in memory. Compute a sample of the Dask collection.")
+    return as_table(X)
 
 
 def _some(n: int, most: int) -> np.ndarray:
