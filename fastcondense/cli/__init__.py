@@ -1,0 +1,45 @@
+"""The `fastcondense` command: parse, run, and turn each way of ending into an exit code."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fastcondense.cli.console import note
+from fastcondense.cli.parser import make_parser
+
+_FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
+_FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    # A polite kill unwinds as Ctrl-C does, so that drafts and scratch files are removed.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: note(str(message))
+            # Imported late, so that --help answers at once.
+            import_module(f"fastcondense.cli.commands.{options.command}").run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        return _PIPE_CLOSED
+    except (ImportError, MemoryError, OSError, ValueError) as error:
+        note(f"error: {_explain(error)}")
+        return _FAILED
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ImportError) and str(error.name).startswith(_FROM_THE_EXTRA):
+        return f"This command needs {error.name}: pip install 'fastcondense[cli]'"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return " ".join(str(error).splitlines()) or "Out of memory."

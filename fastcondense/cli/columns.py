@@ -1,0 +1,124 @@
+"""Which column is the label, which are features, and which are left out."""
+
+import re
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from fastcondense.cli.console import counted, listed, note
+from fastcondense.cli.readers.source import Source
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#|unnamed: 0|__index_level_0__)"
+    r"|.*[a-z]I[dD]"
+)
+_FEWEST_TO_JUDGE = 20  # Fewer values may count up, or all differ, by chance.
+
+
+class Layout(NamedTuple):
+    """The columns of the file that a condensate was made from."""
+
+    names: list[str]
+    features: list[int]
+    label: int
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [self.names[column] for column in self.features]
+
+    @property
+    def label_name(self) -> str:
+        return self.names[self.label]
+
+
+def numbered(numbers: Iterable[int]) -> list[str]:
+    """Names for features that have none."""
+    return [f"x{number}" for number in numbers]
+
+
+def number_of(name: str) -> int | None:
+    """The inverse of `numbered`."""
+    return int(name[1:]) if re.fullmatch(r"x\d+", name) else None
+
+
+def find(source: Source, wanted: Iterable[str]) -> list[int]:
+    """Columns by name or else by position. A comma that is not part of a name separates two."""
+    parts = (
+        part for text in wanted for part in ([text] if text in source.names else text.split(","))
+    )
+    return list(dict.fromkeys(_find(source.names, part) for part in parts))
+
+
+def choose(source: Source, options: Namespace) -> Layout:
+    """The columns to learn from."""
+    names, dropped, kept = source.names, find(source, options.drop), find(source, options.keep)
+    label = len(names) - 1 if options.label is None else _find(names, options.label)
+    if not source.head and not source.named and label != source.label:
+        raise ValueError("An .npz or LIBSVM file needs labels of its own, and takes no --label.")
+    if label in dropped:
+        raise ValueError(f"Column {names[label]!r} is the label. Name another with --label.")
+    features = [column for column in range(len(names)) if column not in (label, *dropped)]
+    features = [column for column in features if column in kept or _is_feature(source, column)]
+    if not features:
+        raise ValueError(f"No column is left as a feature, beside the label {names[label]!r}.")
+    _refuse_repeats(names[column] for column in (*features, label))
+    return Layout(names, features, label)
+
+
+def match(source: Source, layout: Layout, by_name: bool, dropped: Sequence[int]) -> list[int]:
+    """The columns that hold a condensate's features, in its order."""
+    offered = [c for c in range(len(source.names)) if c not in (source.label, *dropped)]
+    if by_name and source.named:
+        positions, wanted = {source.names[c]: c for c in offered}, layout.feature_names
+        if absent := [name for name in wanted if name not in positions]:
+            raise ValueError(f"The input lacks {listed(absent)}, which the condensate needs.")
+        _refuse_repeats(filter(set(wanted).__contains__, (source.names[c] for c in offered)))
+        return [positions[name] for name in wanted]
+    if len(offered) == len(layout.features):
+        return offered
+    if len(source.names) == len(layout.names) and source.label in (None, layout.label):
+        return layout.features
+    raise ValueError(
+        f"The input has {counted(len(offered), 'column')} for the condensate's "
+        f"{counted(len(layout.features), 'feature')}, and there are no names to match them by. "
+        "Leave out any others with --drop."
+    )
+
+
+def _find(names: list[str], wanted: str) -> int:
+    if wanted in names:
+        _refuse_repeats(name for name in names if name == wanted)
+        return names.index(wanted)
+    if re.fullmatch(r"-?\d+", wanted) and 1 <= abs(position := int(wanted)) <= len(names):
+        return position - 1 if position > 0 else len(names) + position
+    raise ValueError(
+        f"There is no column {wanted!r}. Give a position from 1 to {len(names)}, or one of "
+        f"{listed(names)}."
+    )
+
+
+def _refuse_repeats(names: Iterable[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"{count} columns are named {name!r}. Rename them, or --drop some.")
+
+
+def _is_feature(source: Source, column: int) -> bool:
+    """False for a plain row id or a margin. Whatever is in doubt is said aloud."""
+    if not source.head:
+        return True
+    name, cells = source.names[column], source.head[column]
+    whole = len(cells) >= _FEWEST_TO_JUDGE and all(cell.isdecimal() for cell in cells)
+    counts_up = whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
+    distinct = len(set(cells)) / max(len(cells), 1)
+    if cells and not any(cells) and name == f"column{column + 1}":
+        note(f"Leaving out {name!r}, which has no name and starts empty. --keep uses it.")
+        return False
+    if (_ID_NAME.fullmatch(name) and distinct > 0.5) or (counts_up and column == 0):
+        note(f"Leaving out {name!r}, which looks like a row id. --keep uses it as a feature.")
+        return False
+    if counts_up or (whole and column == 0 and distinct > 0.9):
+        note(f"Using {name!r} as a feature, but it may be a row id. --drop leaves it out.")
+    return True

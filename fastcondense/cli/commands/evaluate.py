@@ -1,0 +1,26 @@
+"""Show what each budget costs in accuracy."""
+
+from argparse import Namespace
+
+from fastcondense.archive import replacing
+from fastcondense.cli.dataset import read_dataset
+from fastcondense.cli.output import check_output
+from fastcondense.evaluation import evaluate
+from fastcondense.inputs import dense
+
+
+def run(options: Namespace) -> None:
+    check_output(options.plot, (".png", ".svg", ".pdf"), [options.input])
+    if options.plot:  # Before the work, so that a missing matplotlib wastes none.
+        from fastcondense import plot
+    data = read_dataset(options)
+    budgets = [options.budget] if options.budget else []
+    report = evaluate(dense(data.X), data.numbers, *budgets, random_state=options.seed)
+    print(report)
+    if options.plot:
+        from matplotlib.figure import Figure  # Unlike pyplot, it needs no display.
+
+        figure = Figure(layout="constrained")
+        plot.budgets(report, ax=figure.subplots())
+        with replacing(options.plot) as file:
+            figure.savefig(file, format=options.plot.suffix[1:].lower())

@@ -1,0 +1,37 @@
+"""Classify a file's rows with a condensate."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from fastcondense.cli.columns import find, match
+from fastcondense.cli.console import listed, note
+from fastcondense.cli.dataset import complete_rows
+from fastcondense.cli.models import Model, load_model
+from fastcondense.cli.output import TABLES, Column, check_output, unused_name, write_table
+from fastcondense.cli.readers import open_source
+from fastcondense.cli.readers.source import Source
+
+
+def run(options: Namespace) -> None:
+    check_output(options.output, TABLES, [options.model, options.input])
+    model = load_model(options.model)
+    with open_source(options, model.layout.names) as source:
+        write_table(_answers(model, source, options), options)
+
+
+def _answers(model: Model, source: Source, options: Namespace) -> Iterator[list[Column]]:
+    condensate, layout = model
+    kept, dropped = find(source, options.keep), find(source, options.drop)
+    features = match(source, layout, condensate.feature_names is not None, dropped)
+    known = {*features, *kept, *dropped, source.label}
+    if unused := [name for column, name in enumerate(source.names) if column not in known]:
+        note(f"Not using {listed(unused)}. --keep copies a column to the output.")
+    names = [source.names[column] for column in kept]
+    for rows, (X, copies) in complete_rows(source, features, kept, options.drop_missing, False):
+        answers = [("row", rows)] if options.drop_missing else []  # Lines no longer tell the row.
+        answers.append(("prediction", condensate.predict(X)))
+        if options.probabilities:
+            headings = (f"p({label})" for label in condensate.classes)
+            answers += zip(headings, condensate.predict_proba(X).T, strict=True)
+        renamed = ((unused_name(name, names), values) for name, values in answers)
+        yield [*zip(names, copies, strict=True), *renamed]

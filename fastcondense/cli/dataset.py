@@ -1,0 +1,132 @@
+"""Check a source's rows as they stream past, and keep them on disk for the estimators."""
+
+import contextlib
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix
+from tqdm import tqdm
+
+from fastcondense.cli.columns import Layout, choose
+from fastcondense.cli.console import counted, note, shows_progress
+from fastcondense.cli.readers import open_source
+from fastcondense.cli.readers.source import Batch, Source
+from fastcondense.inputs import dense, is_sparse
+
+_FEW_CLASSES = 20
+
+
+class Dataset(NamedTuple):
+    X: Any  # A memmap, or a CSR matrix over memmaps.
+    numbers: np.ndarray  # Each row's place in `classes`.
+    classes: np.ndarray  # Sorted, as a condensate's are.
+    layout: Layout
+    named: bool
+
+
+def read_dataset(options: Namespace) -> Dataset:
+    with open_source(options) as source, contextlib.closing(_Spool()) as spool:
+        layout, seen, runs = choose(source, options), dict[Any, int](), []
+        batches = complete_rows(source, layout.features, [layout.label], options.drop_missing, True)
+        for _, (X, [labels]) in batches:
+            spool.add(X)
+            encoded = labels.dictionary_encode()
+            numbers = [
+                seen.setdefault(label, len(seen)) for label in encoded.dictionary.to_pylist()
+            ]
+            runs.append(np.array(numbers, np.int32)[encoded.indices.to_numpy()])
+        X = spool.rows()
+    _refuse_measurements(layout.label_name, list(seen), X.shape[0])
+    classes, ranks = np.unique(list(seen), return_inverse=True)
+    ranks = ranks.astype(np.min_scalar_type(len(classes)))
+    return Dataset(X, np.concatenate([ranks[run] for run in runs]), classes, layout, source.named)
+
+
+def complete_rows(
+    source: Source, features: Sequence[int], texts: Sequence[int], drop: bool, labelled: bool
+) -> Iterator[tuple[np.ndarray, Batch]]:
+    """Batches with no missing value, each after its rows' numbers, which count from 1.
+
+    A missing text counts only if it is a label.
+    """
+    done = dropped = 0
+    with tqdm(unit=" rows", unit_scale=True, leave=False, disable=not shows_progress()) as bar:
+        for X, written in source.batches(features, texts):
+            complete = _finite_rows(X)
+            if labelled:
+                complete &= written[0].is_valid().to_numpy(zero_copy_only=False)
+            rows = np.flatnonzero(complete)
+            if len(rows) < len(complete):
+                if not drop:
+                    row = int(complete.argmin())
+                    gaps = np.flatnonzero(~np.isfinite(dense(X[[row]])))
+                    name = source.names[features[gaps[0]] if len(gaps) else texts[0]]
+                    raise ValueError(
+                        f"Column {name!r} has a missing or infinite value, first in row "
+                        f"{done + row + 1:,}. --drop-missing leaves out such rows."
+                    )
+                X, written = X[rows], [column.take(pa.array(rows)) for column in written]
+            if len(rows):
+                yield done + rows + 1, Batch(X, written)
+            done, dropped = done + len(complete), dropped + len(complete) - len(rows)
+            bar.update(len(complete))
+    if dropped == done:
+        raise ValueError("Every row has a missing value." if done else "The input has no rows.")
+    if dropped:
+        note(f"Left out {dropped:,} of {counted(done, 'row')}, for missing values.")
+
+
+def _finite_rows(X: Any) -> np.ndarray:
+    if is_sparse(X):
+        return np.isfinite(X @ np.zeros(X.shape[1]))  # 0 · NaN and 0 · inf are NaN.
+    return np.isfinite(X).all(axis=1)
+
+
+def _refuse_measurements(name: str, classes: list, n_rows: int) -> None:
+    """The last column is often no label at all, and its values would each become a class."""
+    fractions = (str(label).replace(",", ".").partition(".")[2].rstrip("0") for label in classes)
+    continuous = 2 * sum(map(str.isdecimal, fractions)) > len(classes)
+    if len(classes) > _FEW_CLASSES and (continuous or 2 * len(classes) > n_rows):
+        raise ValueError(
+            f"Column {name!r} has {len(classes):,} different values in {n_rows:,} rows, such as "
+            f"{classes[0]!r}, so it does not hold classes. Name the one that does with --label."
+        )
+
+
+class _Spool:
+    """Gathers batches of rows in nameless files, which vanish however the process ends."""
+
+    def __init__(self) -> None:
+        self._files = contextlib.ExitStack()
+        self._values, self._columns = self._new_file(), self._new_file()
+        self._lengths: list[np.ndarray] = []  # Of sparse rows.
+
+    def add(self, X: Any) -> None:
+        self._dtype, self._width = X.dtype, X.shape[1]
+        if is_sparse(X):
+            self._columns.write(X.indices.astype(np.int32).data)
+            self._lengths.append(np.diff(X.indptr))
+        self._values.write(np.ascontiguousarray(X.data if is_sparse(X) else X).data)
+
+    def rows(self) -> Any:
+        values = _mapped(self._values, self._dtype)
+        if not self._lengths:
+            return values.reshape(-1, self._width)
+        starts = np.concatenate([[0], *self._lengths]).cumsum()
+        columns = _mapped(self._columns, np.int32)
+        return csr_matrix((values, columns, starts), shape=(len(starts) - 1, self._width))
+
+    def close(self) -> None:
+        self._files.close()
+
+    def _new_file(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile())
+
+
+def _mapped(file: Any, dtype: Any) -> np.ndarray:
+    file.flush()
+    return np.memmap(file, dtype, "r+") if file.tell() else np.empty(0, dtype)

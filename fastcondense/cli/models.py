@@ -1,0 +1,80 @@
+"""A condensate, with the layout of the file that it came from."""
+
+import contextlib
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.archive import Archive, pack, replacing
+from fastcondense.cli.columns import Layout, numbered
+from fastcondense.cli.console import counted, listed, printable
+from fastcondense.cli.output import Column, unused_name, write_table
+from fastcondense.condensate import Condensate
+from fastcondense.storage import to_arrays
+
+_LAYOUT = "table_layout"  # An array that `Condensate.load` ignores.
+_MOST_CLASSES_SHOWN = 50
+
+
+class Model(NamedTuple):
+    condensate: Condensate
+    layout: Layout
+
+    def columns(self, X: np.ndarray, labels: np.ndarray) -> list[Column]:
+        """Rows and their labels, under the input's names and in its order."""
+        names, features, label = self.layout
+        values = dict(zip(features, X.T, strict=True)) | {label: labels}
+        return [(names[column], values[column]) for column in sorted(values)]
+
+
+def load_model(path: Path) -> Model:
+    contents = path.read_bytes()
+    condensate = Condensate.from_bytes(contents, str(path))
+    d = condensate.prototypes.shape[1]
+    with contextlib.suppress(TypeError, ValueError):  # Files saved from Python have no layout.
+        layout = Layout(*json.loads(Archive(contents).read(_LAYOUT).tobytes()))
+        if len({*layout.features, layout.label} & {*range(len(layout.names))}) == d + 1:
+            return Model(condensate, layout)
+    names = list(condensate.feature_names or numbered(range(1, d + 1)))
+    return Model(condensate, Layout([*names, unused_name("label", names)], list(range(d)), d))
+
+
+def save_model(model: Model, options: Namespace) -> None:
+    """Write a condensate or a table of its prototypes, as the output's extension says."""
+    condensate, layout = model
+    if options.output.suffix.lower() == ".npz":
+        stored = np.frombuffer(json.dumps(layout).encode(), np.uint8)
+        with replacing(options.output) as file:
+            file.write(pack({**to_arrays(vars(condensate)), _LAYOUT: stored}))
+        return
+    columns = model.columns(condensate.prototypes, condensate.labels)
+    if options.weights:
+        columns.append((unused_name("weight", layout.names), condensate.weights))
+    write_table([columns], options)
+
+
+def describe(model: Model, n_rows: np.ndarray | None = None, **more: Any) -> str:
+    """A few facts, then each class's prototypes and rows: by default, those in its cells."""
+    condensate, layout = model
+    classes, numbers, counts = np.unique(condensate.labels, return_inverse=True, return_counts=True)
+    if n_rows is None:
+        n_rows = np.bincount(numbers, condensate.cells.counts).astype(np.int64)
+    facts = {
+        "rows": f"{n_rows.sum():,} -> {counted(len(condensate), 'prototype')}",
+        "label": repr(layout.label_name),
+        "features": f"{len(layout.features):,}: {listed(layout.feature_names)}",
+        "metric": condensate.metric,
+        "purity": f"{condensate.purity:.1%}",
+        **more,
+    }
+    names = [printable(str(label)) for label in classes[:_MOST_CLASSES_SHOWN]]
+    line = f"{{:<{max(map(len, ['class', *names]))}}}{{:>14}}{{:>12}}".format
+    lines = [f"{topic:<10}{fact}" for topic, fact in facts.items()]
+    lines += ["", line("class", "rows", "prototypes")]
+    lines += [line(name, f"{n_rows[c]:,}", f"{counts[c]:,}") for c, name in enumerate(names)]
+    if len(classes) > len(names):
+        lines.append(f"and {len(classes) - len(names):,} more")
+    return "\n".join(lines)

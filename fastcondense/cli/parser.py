@@ -1,0 +1,184 @@
+"""The commands' options and help. It imports nothing heavy."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+from fastcondense import __version__
+
+_RULES = ("sqrt", "elbow", "silhouette", "auto")
+_BUDGETS = f"a count (200), a share of the rows (2%% or 0.02), or one of {', '.join(_RULES)}"
+_TABLES = ".csv, .tsv, either with .gz, or .parquet"
+_EXAMPLES = {
+    "condense": [
+        "data.csv --label species -n 2% -o small.csv",
+        "data.parquet --drop name -n 200 --classifier -o model.npz",
+    ],
+    "predict": ["model.npz new.csv --keep id --probabilities -o answers.csv"],
+    "sample": ["model.npz -n 10000 -o training.parquet"],
+    "merge": ["north.npz south.npz -n 300 -o both.npz"],
+    "evaluate": ["data.csv -n 50 -n 200 --plot budgets.png"],
+    "info": ["model.npz"],
+    "quantize": ["photo.jpg -n 16 -o poster.png"],
+    "demo": [""],
+    "warmup": ["--dtype float64"],
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fastcondense: error: {message}. See '{self.prog} --help'.\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="fastcondense",
+        description="Shrink labelled data to a few prototypes.",
+        **_examples("condense", "predict", "evaluate"),
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, **_examples(name))
+
+    _condense(command("condense", "shrink a labelled file to a table or a condensate"))
+    _predict(command("predict", "classify a file's rows with a condensate"))
+    _sample(command("sample", "draw training rows from a condensate"))
+    _merge(command("merge", "make one condensate from several"))
+    _evaluate(command("evaluate", "show what each budget costs in accuracy"))
+    _model(command("info", "describe a condensate"))
+    _quantize(command("quantize", "reduce a picture to a palette"))
+    command("demo", "condense three small data sets, and train an MLP on each")
+    command("warmup", "compile the kernels now, so that no later run waits").add_argument(
+        "--dtype",
+        nargs="+",
+        action="extend",
+        choices=("float32", "float64"),
+        help="the types to compile for (default: both)",
+    )
+    return parser
+
+
+def _examples(*commands: str) -> dict[str, Any]:
+    lines = (f"  fastcondense {name} {rest}" for name in commands for rest in _EXAMPLES[name])
+    epilog = "\n".join(["examples:", *map(str.rstrip, lines)])
+    return {"epilog": epilog, "formatter_class": argparse.RawDescriptionHelpFormatter}
+
+
+def _condense(parser: argparse.ArgumentParser) -> None:
+    _labelled_input(parser)
+    _budget_option(parser, "sqrt", default="sqrt")
+    _prototype_output(parser)
+    parser.add_argument("--snap", action="store_true", help="make each prototype a real row")
+    _fitting(parser)
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    _input(parser, keep="copy this column to the output")
+    _row_output(parser)
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+
+
+def _sample(parser: argparse.ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("-n", "--rows", type=int, required=True, help="how many rows to draw")
+    parser.add_argument("--balanced", action="store_true", help="draw as many of each class")
+    _row_output(parser)
+    _seed(parser)
+
+
+def _merge(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("models", nargs="+", type=Path, metavar="CONDENSATE", help=".npz files")
+    _budget_option(parser, "keep every cell")
+    _prototype_output(parser)
+    _fitting(parser)
+
+
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    _labelled_input(parser)
+    _budget_option(parser, "0.5%%, 2%% and 8%%; repeat it for several", action="append")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw a .png, .svg or .pdf")
+    _seed(parser)
+
+
+def _quantize(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="PICTURE", help="any that Pillow reads")
+    parser.add_argument("-n", "--colors", type=int, default=256, help="1 to 256 (default: 256)")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a .png file")
+    _seed(parser)
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="CONDENSATE", help="an .npz file")
+
+
+def _labelled_input(parser: argparse.ArgumentParser) -> None:
+    _input(parser, keep="use this column, though it looks like a row id").add_argument(
+        "--label", metavar="COLUMN", help="the column of classes (default: the last)"
+    )
+
+
+def _input(parser: argparse.ArgumentParser, keep: str) -> Any:
+    parser.add_argument(
+        "input", type=Path, metavar="INPUT", help="CSV, TSV or LIBSVM (also .gz), Parquet or .npz"
+    )
+    group = parser.add_argument_group("input", "A COLUMN is a name, or a position counted from 1.")
+    add = group.add_argument
+    repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+    add("--drop", **repeated, help="leave this column out; repeat it, or separate with commas")
+    add("--keep", **repeated, help=keep)
+    add("--drop-missing", action="store_true", help="leave out rows with missing values")
+    add("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether names come first")
+    add("--skip", type=int, default=0, metavar="LINES", help="pass over so many lines at the top")
+    return group
+
+
+def _budget_option(parser: argparse.ArgumentParser, otherwise: str, **settings: Any) -> None:
+    text = f"{_BUDGETS} (default: {otherwise})"
+    parser.add_argument("-n", "--budget", type=_budget, help=text, **settings)
+
+
+def _prototype_output(parser: argparse.ArgumentParser) -> None:
+    text = f"a table ({_TABLES}) or a condensate (.npz)"
+    parser.add_argument("-o", "--output", type=Path, required=True, help=text)
+    parser.add_argument("--weights", action="store_true", help="add each prototype's row count")
+    _verbatim(parser)
+
+
+def _row_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, help=f"{_TABLES} (default: CSV on stdout)")
+    _verbatim(parser)
+
+
+def _verbatim(parser: argparse.ArgumentParser) -> None:
+    text = "do not put ' before text that a spreadsheet would run as a formula"
+    parser.add_argument("--verbatim", action="store_true", help=text)
+
+
+def _fitting(parser: argparse.ArgumentParser) -> None:
+    text = "place the prototypes for predict, not to train another model"
+    parser.add_argument("--classifier", action="store_true", help=text)
+    metrics = ("auto", "euclidean", "standardized", "learned")
+    parser.add_argument("--metric", choices=metrics, default="auto", help="(default: auto)")
+    _seed(parser)
+
+
+def _seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="(default: 0, so that runs repeat)")
+
+
+def _budget(text: str) -> int | float | str:
+    if text in _RULES:
+        return text
+    if text.isdecimal() and int(text):
+        return int(text)
+    if number := re.fullmatch(r"(\d*\.?\d+)(%?)", text):
+        share = float(number[1]) / (100 if number[2] else 1)
+        if 0 < share <= 1:
+            return share
+    raise argparse.ArgumentTypeError(f"{text!r} is not {_BUDGETS % ()}")

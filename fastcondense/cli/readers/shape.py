@@ -1,0 +1,98 @@
+"""Find the table in a delimited file from its first rows: separator, title and header.
+
+DuckDB's own guess is not used. It takes rows that start with `#` for comments, and one ragged row
+makes it read the file as a single column.
+"""
+
+import csv
+import re
+from itertools import islice, zip_longest
+from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
+
+from fastcondense.cli.console import counted, note
+from fastcondense.cli.readers.source import open_plain
+
+MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
+HEAD_ROWS = 1000
+
+_SEPARATORS = "\t;|, "  # On a tie the earlier wins, as a comma may be a decimal one.
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_PROBE_ROWS = 50
+
+
+class Shape(NamedTuple):
+    separator: str
+    skip: int  # The rows above the data, the header included.
+    names: list[str] | None
+    head: list[tuple[str, ...]]  # Each column's first cells.
+    ragged: bool  # Whether some rows leave out their last cells.
+
+
+def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
+    def first_rows(separator: str, count: int) -> list[list[str]]:
+        with open_plain(path, "rt", encoding="utf-8-sig", newline="") as file:
+            rows = csv.reader(file, delimiter=separator, skipinitialspace=separator != " ")
+            return [[cell.strip() for cell in row] for row in islice(rows, skip, skip + count)]
+
+    def fitness(separator: str) -> tuple[int, int]:
+        rows = [row for row in first_rows(separator, _PROBE_ROWS) if len(row) > 1]
+        return sum(map(_count_numbers, rows)), len(rows)
+
+    separator = max(_SEPARATORS, key=fitness)
+    rows = first_rows(separator, HEAD_ROWS)
+    if not any(map(any, rows)):
+        raise ValueError("The input has no rows.")
+    width = mode(_width(row) for row in reversed(rows) if any(row))
+    top = next((number for number, row in enumerate(rows) if not _is_title(row, width)), 0)
+    if title := [cell for row in rows[:top] for cell in row if cell]:
+        note(f"Passing over {counted(top, 'line')} above the table, from {title[0]!r}.")
+    body = [row for row in rows[top:] if any(row)]
+    if header is None:
+        header = _has_header(body)
+    names = body.pop(0) if header else None
+    width = max(_width(names), 1) if names else width
+    head = list(zip_longest(*(row[:width] for row in body), fillvalue=""))
+    head += [("",) * len(body)] * (width - len(head))
+    ragged = any(0 < len(row) < width for row in rows[top:]) or [""] in rows[top:]
+    return Shape(separator, skip + top + header, names and names[:width], head, ragged)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(map(is_number, cells))
+
+
+def _width(row: list[str]) -> int:
+    """Empty cells at the end do not count."""
+    return max((position for position, cell in enumerate(row, 1) if cell), default=0)
+
+
+def _is_title(row: list[str], width: int) -> bool:
+    filled = [cell for cell in row if cell]
+    return 2 * len(filled) <= width and not (filled and _is_value(filled[0]))
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.lower().lstrip("+-") in (*MISSING, "inf")
+
+
+def _has_header(rows: list[list[str]]) -> bool:
+    """A header has text above numbers. One made of numbers cannot be told from a row."""
+    first, *rest = rows
+    doubtful = len(first) > 2 and first == [str(number) for number in range(len(first))]
+    for top, *below in zip_longest(first, *rest, fillvalue=""):
+        if not _is_value(top):
+            if 2 * _count_numbers(below) >= sum(map(bool, below)):
+                return True
+            doubtful |= top not in below and 4 * len(set(below)) < len(below)
+    if doubtful and _count_numbers(first):
+        raise ValueError(
+            f"The first row, which ends in {first[-1]!r}, could be names or values. "
+            "Pass --header or --no-header."
+        )
+    return not any(_is_value(cell) for cell in first if cell)

@@ -1,0 +1,38 @@
+"""What every reader offers."""
+
+import gzip
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+BATCH_VALUES = 2**21
+
+
+class Batch(NamedTuple):
+    """Consecutive rows."""
+
+    X: Any  # A float array or CSR matrix, with NaN for a missing value.
+    texts: list[pa.Array]  # Columns as they were written, with null for a missing value.
+
+
+class Source(Protocol):
+    """An open file, seen as a table."""
+
+    names: list[str]
+    named: bool  # False if the names are made up.
+    label: int | None  # The column of labels, if the format has one.
+    head: list[tuple[str, ...]]  # Each column's first cells, if a row id may be among them.
+
+    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
+        """All rows, with some columns as numbers and some as they were written."""
+
+
+def open_plain(path: Path, mode: str, **options: Any) -> IO:
+    opener: Any = gzip.open if is_gzipped(path) else open
+    return opener(path, mode, **options)
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"

@@ -1,0 +1,158 @@
+"""Delimited text and Parquet, streamed through DuckDB.
+
+Queries call the columns c0, c1 and so on, so that no name from a file is ever read as SQL.
+"""
+
+import glob
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_number
+from fastcondense.cli.readers.source import BATCH_VALUES, Batch, is_gzipped
+
+_OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_CSV = """
+    read_csv($path, columns = $columns, delim = $separator, skip = $skip, compression = $packing,
+        null_padding = $ragged, parallel = NOT $ragged, quote = '"', escape = '"', comment = '',
+        header = false, auto_detect = false, hive_partitioning = false)
+"""
+
+
+def open_delimited(path: Path, options: Namespace) -> "Table":
+    shape = find_shape(path, options.skip, options.header)
+    aliases = _aliases(len(shape.head))
+    filled = ", ".join(f"nullif(trim({alias}), '')" for alias in aliases)
+    parameters = {
+        "path": _literal(path),
+        "columns": dict.fromkeys(aliases, "VARCHAR"),
+        "separator": shape.separator,
+        "skip": shape.skip,
+        "packing": "gzip" if is_gzipped(path) else "none",
+        "ragged": shape.ragged,
+    }
+    names = [name or f"column{n}" for n, name in enumerate(shape.names or [""] * len(aliases), 1)]
+    rows, types = f"{_CSV} WHERE coalesce({filled}) IS NOT NULL", [pa.string()] * len(names)
+    return Table(
+        rows, parameters, names, types, options.decimal_comma, bool(shape.names), shape.head
+    )
+
+
+def open_parquet(path: Path, decimal_comma: bool) -> "Table":
+    with path.open("rb") as file:
+        schema = pq.read_schema(file)
+    rows = f"read_parquet($path, hive_partitioning = false) t({', '.join(_aliases(len(schema)))})"
+    table = Table(rows, {"path": _literal(path)}, schema.names, schema.types, decimal_comma)
+    table.head = list(
+        zip(*table.cells("coalesce(COLUMNS(*)::VARCHAR, '')", HEAD_ROWS), strict=True)
+    )
+    return table
+
+
+@dataclass
+class Table:
+    rows: str  # SQL, to follow FROM.
+    parameters: dict[str, Any]
+    names: list[str]
+    types: list[pa.DataType]
+    decimal_comma: bool
+    named: bool = True
+    head: list[tuple[str, ...]] = field(default_factory=list)
+    label: int | None = None
+
+    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
+        narrow = all(self.types[column] == pa.float32() for column in numbers)
+        selected = [self._number(column, "FLOAT" if narrow else "DOUBLE") for column in numbers]
+        done, d = 0, len(numbers)
+        for batch in self._stream(", ".join([*selected, *map(self._text, texts)]), d):
+            values = batch.select(range(d))
+            if any(column.null_count for column in values.columns):
+                row, position = np.argwhere(np.transpose([c.is_null() for c in values.columns]))[0]
+                raise self._not_a_number(done + int(row), numbers[position])
+            yield Batch(values.to_tensor(row_major=True).to_numpy(), batch.columns[d:])
+            done += len(batch)
+
+    def cells(self, selected: str, count: int, start: int = 0) -> list[tuple]:
+        batches = self._stream(selected, len(self.names), f"LIMIT {count} OFFSET {start}")
+        return [
+            row for b in batches for row in zip(*(c.to_pylist() for c in b.columns), strict=True)
+        ]
+
+    def _stream(self, selected: str, width: int, limit: str = "") -> Iterator[pa.RecordBatch]:
+        query = f"SELECT {selected} FROM {self.rows} {limit}"
+        try:
+            with duckdb.connect(config=_OFFLINE) as connection:
+                connection.execute("SET enable_progress_bar = false")
+                result = connection.execute(query, self.parameters)
+                yield from result.to_arrow_reader(max(BATCH_VALUES // width, 1))
+        except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
+            raise _unreadable(str(error)) from error
+
+    def _number(self, column: int, kind: str) -> str:
+        """SQL for a float, which is NaN if the value is missing and NULL if it is other text."""
+        if _is_numeric(self.types[column]):
+            return f"coalesce(c{column}::{kind}, 'nan')"
+        text = f"c{column}::VARCHAR"
+        # Beside decimal commas a point groups thousands, so it must not pass as a decimal one.
+        digits = f"translate({text}, ',.', '.!')" if self.decimal_comma else text
+        word = f"lower(trim(coalesce({text}, '')))"
+        return f"""coalesce(try_cast({digits} AS DOUBLE), CASE
+            WHEN {word} IN ('{"', '".join(MISSING)}') THEN 'nan'::DOUBLE
+            WHEN {word} = 'true' THEN 1 WHEN {word} = 'false' THEN 0 END)"""
+
+    def _text(self, column: int) -> str:
+        """SQL for a value as it was written, which is NULL if it is missing."""
+        if pa.types.is_floating(self.types[column]):
+            return f"nullif(c{column}, 'nan')"
+        if _is_numeric(self.types[column]):
+            return f"c{column}"
+        return f"nullif(trim(c{column}::VARCHAR), '')"
+
+    def _not_a_number(self, row: int, column: int) -> ValueError:
+        [(cell,)] = self.cells(f"c{column}::VARCHAR", 1, row)
+        if is_number(cell.strip()) and not self.decimal_comma:
+            advice = "If that comma is a decimal one, pass --decimal-comma."
+        else:
+            advice = "Correct it, leave the column out with --drop, or name it with --label."
+        return ValueError(
+            f"Column {self.names[column]!r} holds {cell!r} in row {row + 1:,}, which is not a "
+            f"number. {advice}"
+        )
+
+
+def _aliases(count: int) -> list[str]:
+    return [f"c{column}" for column in range(count)]
+
+
+def _literal(path: Path) -> str:
+    """DuckDB would expand patterns and `~`, and follow URLs."""
+    return glob.escape(str(path.absolute()))
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+
+
+def _unreadable(report: str) -> BaseException:
+    """The one line that matters in DuckDB's report."""
+    if re.match(r"(INTERRUPT Error|Query interrupted)", report):
+        return KeyboardInterrupt()
+    if "Invalid unicode" in report:
+        return UnicodeError(report)
+    line = re.search(r"Error on Line: (\d+)", report)
+    if line and (counts := re.search(r"Number of Columns: (\d+) Found: (\d+)", report)):
+        amount = "more" if int(counts[2]) > int(counts[1]) else "fewer"
+        return ValueError(
+            f"Line {line[1]} has {amount} cells than the table's {counts[1]} columns."
+        )
+    if line and "unterminated quote" in report:
+        return ValueError(f"Line {line[1]} has a quote that is not closed at the end of its cell.")
+    return ValueError(f"Cannot read the input: {report.splitlines()[0]}")
