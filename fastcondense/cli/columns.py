@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fastcondense.cli.console import counted, listed, note
-from fastcondense.cli.readers.source import Source
+from fastcondense.cli.source import Source
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#|unnamed: 0|__index_level_0__)"

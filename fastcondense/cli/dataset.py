@@ -14,7 +14,7 @@ from tqdm import tqdm
 from fastcondense.cli.columns import Layout, choose
 from fastcondense.cli.console import counted, note, shows_progress
 from fastcondense.cli.readers import open_source
-from fastcondense.cli.readers.source import Batch, Source
+from fastcondense.cli.source import Batch, Source
 from fastcondense.inputs import dense, is_sparse
 
 _FEW_CLASSES = 20

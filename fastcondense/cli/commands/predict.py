@@ -9,7 +9,7 @@ from fastcondense.cli.dataset import complete_rows
 from fastcondense.cli.models import Model, load_model
 from fastcondense.cli.output import TABLES, Column, check_output, unused_name, write_table
 from fastcondense.cli.readers import open_source
-from fastcondense.cli.readers.source import Source
+from fastcondense.cli.source import Source
 
 
 def run(options: Namespace) -> None:

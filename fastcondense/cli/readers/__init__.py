@@ -13,8 +13,8 @@ from pathlib import Path
 
 from fastcondense.cli.readers.arrays import Arrays
 from fastcondense.cli.readers.libsvm import Libsvm, is_libsvm
-from fastcondense.cli.readers.source import Source, open_plain
 from fastcondense.cli.readers.tables import open_delimited, open_parquet
+from fastcondense.cli.source import Source, open_plain
 
 _DAMAGE = (csv.Error, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".zip")

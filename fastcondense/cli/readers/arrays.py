@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fastcondense.cli.columns import numbered
 from fastcondense.cli.console import listed, note
-from fastcondense.cli.readers.source import BATCH_VALUES, Batch
+from fastcondense.cli.source import BATCH_VALUES, Batch
 from fastcondense.inputs import blocks, float_type
 
 _PAIRS = {"X": "y", "x": "y", "X_train": "y_train", "x_train": "y_train", "arr_0": "arr_1"}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sklearn.datasets import load_svmlight_file
 
 from fastcondense.cli.columns import number_of, numbered
-from fastcondense.cli.readers.source import Batch, open_plain
+from fastcondense.cli.source import Batch, open_plain
 from fastcondense.inputs import check_center_values
 
 _ROW = re.compile(r"[^\s;]+(\s+(\d+|qid):[^\s:,;]+)+")

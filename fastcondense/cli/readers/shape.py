@@ -12,7 +12,7 @@ from statistics import mode
 from typing import NamedTuple
 
 from fastcondense.cli.console import counted, note
-from fastcondense.cli.readers.source import open_plain
+from fastcondense.cli.source import open_plain
 
 MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 HEAD_ROWS = 1000

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_number
-from fastcondense.cli.readers.source import BATCH_VALUES, Batch, is_gzipped
+from fastcondense.cli.source import BATCH_VALUES, Batch, is_gzipped
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _CSV = """
