@@ -51,5 +51,7 @@ def _streamed(X: Array, y: Array, seed: int) -> tuple[Any, float]:
 
 
 def _merged(X: Array, y: Array, seed: int) -> Any:
-    sites = [fc.Condenser(0.1, random_state=seed).fit(X[i::SITES], y[i::SITES]) for i in range(SITES)]
+    sites = [
+        fc.Condenser(0.1, random_state=seed).fit(X[i::SITES], y[i::SITES]) for i in range(SITES)
+    ]
     return fc.merge([site.condensate_ for site in sites], BUDGET, random_state=seed)

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from fastcondense import forks as forks
 
 if TYPE_CHECKING:
+    from fastcondense.colors import quantize as quantize
     from fastcondense.condensate import Condensate as Condensate
     from fastcondense.estimators.classifier import PrototypeClassifier as PrototypeClassifier
     from fastcondense.estimators.condensed import CondensedClassifier as CondensedClassifier
     from fastcondense.estimators.condenser import Condenser as Condenser
     from fastcondense.estimators.kmeans import KMeans as KMeans
+    from fastcondense.estimators.kmedoids import KMedoids as KMedoids
     from fastcondense.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from fastcondense.evaluation import evaluate as evaluate
     from fastcondense.merging.sites import merge as merge
@@ -24,11 +26,13 @@ _HOMES = {
     "CondensedClassifier": "estimators.condensed",
     "Condenser": "estimators.condenser",
     "KMeans": "estimators.kmeans",
+    "KMedoids": "estimators.kmedoids",
     "MiniBatchKMeans": "estimators.minibatch",
     "PrototypeClassifier": "estimators.classifier",
     "evaluate": "evaluation",
     "merge": "merging.sites",
     "nearest": "neighbors",
+    "quantize": "colors",
 }
 _MODULES = ("kernels", "plot")
 __all__ = [*_HOMES]

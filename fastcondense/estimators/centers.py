@@ -1,4 +1,4 @@
-"""What `KMeans` and `MiniBatchKMeans` share."""
+"""What `KMeans`, `MiniBatchKMeans` and `KMedoids` share."""
 
 import warnings
 from functools import partial
