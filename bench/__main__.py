@@ -4,7 +4,19 @@ import argparse
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import colors, large, machine, medoids, pooled, scaling, scores, speed, training, wide
+from . import (
+    colors,
+    command,
+    large,
+    machine,
+    medoids,
+    pooled,
+    scaling,
+    scores,
+    speed,
+    training,
+    wide,
+)
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
 
@@ -22,6 +34,7 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "wide": wide.wide,
     "disk": large.disk,
     "dask": large.dask,
+    "command": command.command,
     "sampling": training.sampling,
     "rare": training.rare,
     "svc": training.svc,

@@ -66,7 +66,7 @@ def describe(model: Model, n_rows: np.ndarray | None = None, **more: Any) -> str
         "rows": f"{n_rows.sum():,} -> {counted(len(condensate), 'prototype')}",
         "label": repr(layout.label_name),
         "features": f"{len(layout.features):,}: {listed(layout.feature_names)}",
-        "metric": condensate.metric,
+        "metric": condensate.metric.name,
         "purity": f"{condensate.purity:.1%}",
         **more,
     }

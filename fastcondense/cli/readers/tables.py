@@ -91,7 +91,7 @@ class Table:
         try:
             with duckdb.connect(config=_OFFLINE) as connection:
                 connection.execute("SET enable_progress_bar = false")
-                result = connection.execute(query, self.parameters)
+                result = connection.sql(query, params=self.parameters)
                 yield from result.to_arrow_reader(max(BATCH_VALUES // width, 1))
         except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
             raise _unreadable(str(error)) from error

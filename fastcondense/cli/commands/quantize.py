@@ -1,0 +1,45 @@
+"""Reduce a picture to a palette."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fastcondense.archive import replacing
+from fastcondense.cli.console import counted, note
+from fastcondense.cli.output import check_output
+from fastcondense.colors import quantize
+from fastcondense.inputs import check_number
+
+_PNG_COLORS = 256
+
+
+def run(options: Namespace) -> None:
+    check_number("--colors", options.colors, 1, _PNG_COLORS, whole=True)
+    check_output(options.output, (".png",), [options.input])
+    picture, profile = _read(options.input)
+    palette, indices = quantize(picture, options.colors, random_state=options.seed)
+    result = Image.fromarray(indices)
+    result.putpalette(palette.tobytes(), picture.mode)
+    with replacing(options.output) as file:
+        result.save(file, "PNG", icc_profile=profile)
+    print(f"{result.width} x {result.height} pixels in {counted(len(palette), 'colour')}")
+
+
+def _read(path: Path) -> tuple[Image.Image, bytes | None]:
+    """The picture in RGB or RGBA, the way up that viewers show it, and its colour profile."""
+    try:
+        with Image.open(path) as stored:
+            if getattr(stored, "is_animated", False):
+                note(f"Using only the first frame of {path}.")
+            picture = ImageOps.exif_transpose(stored)
+    except Image.DecompressionBombError as error:
+        raise ValueError(str(error)) from error
+    if picture.mode in ("I", "F"):
+        raise ValueError(f"{path} has 32-bit values of no fixed range. Save it in 8 or 16 bits.")
+    if picture.mode.startswith("I;16"):  # Pillow would clip these, not scale them.
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    # A palette is RGB, so a grey or CMYK profile cannot describe it.
+    profile = picture.info.get("icc_profile") if picture.mode in ("RGB", "RGBA", "P") else None
+    return picture.convert("RGBA" if picture.has_transparency_data else "RGB"), profile
