@@ -134,7 +134,9 @@ def _input(parser: argparse.ArgumentParser, keep: str) -> Any:
     add("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether names come first")
-    add("--skip", type=int, default=0, metavar="LINES", help="pass over so many lines at the top")
+    add(
+        "--skip", type=_whole, default=0, metavar="LINES", help="pass over so many lines at the top"
+    )
     return group
 
 
@@ -169,7 +171,7 @@ def _fitting(parser: argparse.ArgumentParser) -> None:
 
 
 def _seed(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, help="(default: 0, so that runs repeat)")
+    parser.add_argument("--seed", type=_whole, default=0, help="(default: 0, so that runs repeat)")
 
 
 def _budget(text: str) -> int | float | str:
@@ -182,3 +184,9 @@ def _budget(text: str) -> int | float | str:
         if 0 < share <= 1:
             return share
     raise argparse.ArgumentTypeError(f"{text!r} is not {_BUDGETS % ()}")
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)

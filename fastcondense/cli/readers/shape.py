@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
-from fastcondense.cli.console import counted, note
+from fastcondense.cli.console import counted, listed, note
 from fastcondense.cli.source import open_plain
 
 MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
@@ -82,17 +82,21 @@ def _is_value(cell: str) -> bool:
 
 
 def _has_header(rows: list[list[str]]) -> bool:
-    """A header has text above numbers. One made of numbers cannot be told from a row."""
+    """A header has text above numbers. One that is mostly numbers cannot be told from a row."""
     first, *rest = rows
-    doubtful = len(first) > 2 and first == [str(number) for number in range(len(first))]
+    titled = rare = 0
     for top, *below in zip_longest(first, *rest, fillvalue=""):
-        if not _is_value(top):
-            if 2 * _count_numbers(below) >= sum(map(bool, below)):
-                return True
-            doubtful |= top not in below and 4 * len(set(below)) < len(below)
-    if doubtful and _count_numbers(first):
+        if _is_value(top):
+            continue
+        if 2 * _count_numbers(below) > sum(map(bool, below)):
+            titled += 1
+        else:
+            rare += top not in below and 4 * len(set(below)) < len(below)
+    if titled > _count_numbers(first) or not any(_is_value(cell) for cell in first if cell):
+        return True
+    if titled or rare or (len(first) > 2 and first == [str(n) for n in range(len(first))]):
         raise ValueError(
-            f"The first row, which ends in {first[-1]!r}, could be names or values. "
-            "Pass --header or --no-header."
+            f"The first row ({listed(first)}) could be names or values. Pass --header or "
+            "--no-header."
         )
-    return not any(_is_value(cell) for cell in first if cell)
+    return False

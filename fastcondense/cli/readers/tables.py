@@ -20,6 +20,8 @@ from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_nu
 from fastcondense.cli.source import BATCH_VALUES, Batch, is_gzipped
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_MEANINGS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
+_WORDS = "MAP {" + ", ".join(f"'{word}': '{number}'" for word, number in _MEANINGS.items()) + "}"
 _CSV = """
     read_csv($path, columns = $columns, delim = $separator, skip = $skip, compression = $packing,
         null_padding = $ragged, parallel = NOT $ragged, quote = '"', escape = '"', comment = '',
@@ -103,10 +105,9 @@ class Table:
         text = f"c{column}::VARCHAR"
         # Beside decimal commas a point groups thousands, so it must not pass as a decimal one.
         digits = f"translate({text}, ',.', '.!')" if self.decimal_comma else text
-        word = f"lower(trim(coalesce({text}, '')))"
-        return f"""coalesce(try_cast({digits} AS DOUBLE), CASE
-            WHEN {word} IN ('{"', '".join(MISSING)}') THEN 'nan'::DOUBLE
-            WHEN {word} = 'true' THEN 1 WHEN {word} = 'false' THEN 0 END)"""
+        # Not a CASE: DuckDB would work out its shared parts for every cell, at twice the time.
+        word = f"{_WORDS}[lower(trim(coalesce({text}, '')))]"
+        return f"coalesce(try_cast({digits} AS DOUBLE), {word}::DOUBLE)"
 
     def _text(self, column: int) -> str:
         """SQL for a value as it was written, which is NULL if it is missing."""
@@ -147,6 +148,8 @@ def _unreadable(report: str) -> BaseException:
         return KeyboardInterrupt()
     if "Invalid unicode" in report:
         return UnicodeError(report)
+    if "invalid state" in report:
+        return ValueError("The input seems to mix kinds of line end. --encoding utf-8 evens them.")
     line = re.search(r"Error on Line: (\d+)", report)
     if line and (counts := re.search(r"Number of Columns: (\d+) Found: (\d+)", report)):
         amount = "more" if int(counts[2]) > int(counts[1]) else "fewer"

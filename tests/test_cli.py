@@ -1,0 +1,323 @@
+"""The commands, their outputs and their ways of failing."""
+
+import csv
+import gzip
+import io
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import ExifTags, Image
+
+import fastcondense as fc
+from fastcondense.cli import main, output
+
+ROOT = Path(fc.__file__).parent.parent
+NAMES = ["width", "height", "depth", "kind"]
+
+
+class Run(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder that holds data.csv."""
+    monkeypatch.chdir(tmp_path)
+    save("data.csv", [NAMES, *rows()])
+
+    def run(line, *more):
+        try:
+            code = main([*line.split(), *more])
+        except SystemExit as stop:
+            code = stop.code
+        return Run(code, *capsys.readouterr())
+
+    return run
+
+
+def rows(labels=("a", "b", "c"), n=120):
+    """Classes that lie far apart, in turn."""
+    numbers = np.arange(n) % len(labels)
+    X = np.random.default_rng(0).normal(size=(n, 3)) + np.outer(numbers, [20, -10, 0])
+    return [
+        [*(f"{value:.3f}" for value in row), labels[number]]
+        for row, number in zip(X, numbers, strict=True)
+    ]
+
+
+def as_text(table, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(table)
+    return text.getvalue()
+
+
+def save(name, table):
+    Path(name).write_bytes(as_text(table).encode())
+
+
+def load(name):
+    return parse(Path(name).read_text(encoding="utf-8"))
+
+
+def parse(text):
+    return list(csv.reader(io.StringIO(text)))
+
+
+def assert_refused(result, *words, code=1):
+    assert (result.code, result.out, result.err.count("\n")) == (code, "", 1)
+    assert all(word in result.err for word in words), result.err
+
+
+def test_condense_writes_what_the_library_finds(run):
+    result = run("condense data.csv -n 9 -o small.csv --weights")
+    table = np.array(rows())
+    wanted = (
+        fc.Condenser(9, random_state=0).fit(table[:, :3].astype(float), table[:, 3]).condensate_
+    )
+    header, *written = load("small.csv")
+    assert header == [*NAMES, "weight"]
+    assert [[*map(float, row[:3]), row[3], float(row[4])] for row in written] == [
+        [*row, label, weight]
+        for row, label, weight in zip(wanted.prototypes, wanted.labels, wanted.weights, strict=True)
+    ]
+    assert (result.code, result.err) == (0, "")
+    assert all(fact in result.out for fact in ("120 -> 9 prototypes", "100.0%", "time"))
+    assert result.out.splitlines()[-1].split() == ["c", "40", "3"]
+
+
+@pytest.mark.parametrize(("budget", "count"), [("10%", 12), ("0.05", 6), ("7", 7), ("sqrt", 12)])
+def test_budgets(run, budget, count):
+    run(f"condense data.csv -n {budget} -o small.csv")
+    assert len(load("small.csv")) == 1 + count
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.tsv.gz", "o.parquet"])
+def test_runs_repeat_unless_the_seed_differs(run, name):
+    def written(seed=""):
+        run(f"condense data.csv -n 12 -o {name} {seed}")
+        return Path(name).read_bytes()
+
+    assert written() == written() != written("--seed 1")
+
+
+def test_every_format_holds_the_same_prototypes(run):
+    for name in ("o.csv", "o.tsv.gz", "o.parquet", "o.npz"):
+        run(f"condense data.csv -n 6 -o {name}")
+    unpacked = gzip.decompress(Path("o.tsv.gz").read_bytes()).decode()
+    assert parse(unpacked.replace("\t", ",")) == load("o.csv")
+    condensate, table = fc.Condensate.load("o.npz"), pq.read_table("o.parquet")
+    assert condensate.feature_names == tuple(NAMES[:3])
+    assert table["kind"].to_pylist() == condensate.labels.tolist()
+    assert table["height"].to_pylist() == condensate.prototypes[:, 1].tolist()
+
+
+def test_the_label_keeps_its_name_and_place(run):
+    save("data.csv", [row[::-1] for row in [NAMES, *rows()]])
+    run("condense data.csv --label 1 --drop height -o model.npz")
+    header, *drawn = parse(run("sample model.npz -n 30").out)
+    assert header == ["kind", "depth", "width"]
+    assert sorted(row[0] for row in drawn) == sorted("abc" * 10)
+
+
+def test_labels_and_names_come_back_as_written(run):
+    labels = ["007", "7", "+1", "NA", "Größe", "-ve", 'it\'s "$x$"', "a,b", "#1"]
+    names = ['"; DROP TABLE t; --', "$1 'q'", "c0", "$\\kind$"]
+    save("data.csv", [names, *rows(labels)])
+    run("condense data.csv -n 9 -o small.csv")
+    assert load("small.csv")[0] == names
+    assert [row[3] for row in load("small.csv")[1:]] == sorted(labels)
+    run("condense data.csv -n 9 -o model.npz")
+    answers = parse(run("predict model.npz data.csv").out)[1:]
+    assert answers == [row[3:] for row in rows(labels)]
+
+
+def test_formulas_stay_text_in_a_spreadsheet(run):
+    save("data.csv", [["=A1", *NAMES[1:]], *rows(["=1+1", "@SUM(A1)"])])
+    assert "--verbatim" in run("condense data.csv -n 2 -o small.csv").err
+    header, *written = load("small.csv")
+    assert [header[0], *(row[3] for row in written)] == ["'=A1", "'=1+1", "'@SUM(A1)"]
+    run("condense data.csv -n 2 -o small.csv --verbatim")
+    assert load("small.csv")[1][3] == "=1+1"
+
+
+def test_predict_matches_columns_by_name(run):
+    run("condense data.csv --classifier -o model.npz")
+    shuffled = [[f"{n:03}", row[2], "?", row[0], row[1]] for n, row in enumerate(rows())]
+    save("new.csv", [["id", "depth", "remark", "width", "height"], *shuffled])
+    result = run("predict model.npz new.csv --keep id --probabilities")
+    header, *answers = parse(result.out)
+    assert header == ["id", "prediction", "p(a)", "p(b)", "p(c)"]
+    assert [row[:2] for row in answers] == [[f"{n:03}", row[3]] for n, row in enumerate(rows())]
+    np.testing.assert_allclose(np.array(answers)[:, 2:].astype(float).sum(axis=1), 1)
+    assert "'remark'" in result.err
+    assert_refused(run("predict model.npz new.csv --drop depth"), "lacks 'depth'")
+
+
+def test_predict_without_names_needs_the_same_columns_or_just_the_features(run):
+    save("data.csv", [row[::-1] for row in rows()])
+    save("bare.csv", [row[2::-1] for row in rows()])
+    save("short.csv", [row[:2] for row in rows()])
+    run("condense data.csv --label 1 -o model.npz")
+    for name in ("data.csv", "bare.csv"):
+        assert run(f"predict model.npz {name}").out.split()[1:] == list("abc" * 40)
+    assert_refused(run("predict model.npz short.csv"), "2 columns", "3 features")
+
+
+def test_predict_numbers_the_rows_if_it_may_leave_some_out(run):
+    run("condense data.csv -o model.npz")
+    save("new.csv", [NAMES[:3], [0, 0, 0], [1, "", 1], [20, -10, 0]])
+    answers = parse(run("predict model.npz new.csv --drop-missing").out)
+    assert answers == [["row", "prediction"], ["1", "a"], ["3", "b"]]
+
+
+def test_a_condensate_from_python_works(run):
+    table = np.array(rows())
+    fitted = fc.Condenser(6, random_state=0).fit(table[:, :3].astype(float), np.arange(120) % 3)
+    fitted.condensate_.save("model.npz")
+    assert run("predict model.npz data.csv --drop kind").out.split()[1:] == list("012" * 40)
+    assert parse(run("sample model.npz -n 5").out)[0] == ["x1", "x2", "x3", "label"]
+
+
+def test_merge_and_info(run):
+    save("other.csv", [NAMES, *rows(("a", "b", "c", "d"))])
+    run("condense data.csv -o one.npz")
+    run("condense other.csv -o two.npz")
+    assert run("merge one.npz two.npz -n 8 -o both.npz").code == 0
+    assert fc.Condensate.load("both.npz").classes.tolist() == list("abcd")
+    described = run("info both.npz").out
+    assert all(fact in described for fact in ("240 -> 8 prototypes", "'kind'", "'width'", "bytes"))
+
+
+def test_evaluate_prints_a_table_and_plots(run):
+    result = run("evaluate data.csv -n 6 --plot budgets.png")
+    assert [line.split()[0] for line in result.out.splitlines()[1:]] == [
+        "condensed",
+        "random",
+        "all",
+    ]
+    with Image.open("budgets.png") as picture:
+        assert picture.format == "PNG"
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_quantize_keeps_orientation_and_transparency(run, channels):
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(256, size=(4, channels), dtype=np.uint8)[rng.integers(4, size=(6, 9))]
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(pixels).save("photo.png", exif=exif)
+    assert run("quantize photo.png -n 4 -o poster.png").code == 0
+    with Image.open("poster.png") as poster:
+        assert poster.mode == "P"
+        assert ExifTags.Base.Orientation not in poster.getexif()
+        np.testing.assert_array_equal(poster.convert("RGBA"[:channels]), np.rot90(pixels, -1))
+
+
+def test_quantize_scales_16_bits(run):
+    Image.fromarray(np.array([[0, 0x8080, 0xFFFF]], np.uint16)).save("scan.png")
+    run("quantize scan.png -o poster.png")
+    with Image.open("poster.png") as poster:
+        np.testing.assert_array_equal(poster.convert("L"), [[0, 128, 255]])
+
+
+def test_warmup_and_demo_call_the_library(run, monkeypatch):
+    calls = []
+    monkeypatch.setattr("fastcondense.cli.commands.warmup.warm_up", calls.append)
+    monkeypatch.setattr("fastcondense.cli.commands.demo.demo", lambda: calls.append("demo"))
+    assert [run(line).code for line in ("warmup", "warmup --dtype float32", "demo")] == [0, 0, 0]
+    assert calls == [["float32", "float64"], ["float32"], "demo"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "code"),
+    [
+        ("condense absent.csv -o o.csv", "absent.csv: No such file", 1),
+        ("condense . -o o.csv", "not a regular file", 1),
+        ("condense data.csv -o o.xlsx", "must end in", 1),
+        ("condense data.csv -o absent/o.csv", "no writable folder", 1),
+        ("condense data.csv -o o.csv --label Kind", "'kind'", 1),
+        ("condense data.csv -o o.csv --label 0", "from 1 to 4", 1),
+        ("condense data.csv -o o.csv --drop kind", "is the label", 1),
+        ("condense data.csv -o o.csv --drop 1,2,3", "No column is left", 1),
+        ("condense data.csv -o o.csv --drop kind --label depth", "does not hold classes", 1),
+        ("condense data.csv -o o.csv --encoding klingon", "klingon", 1),
+        ("condense data.csv -o o.csv --skip -1", "--skip", 2),
+        ("condense data.csv -o o.csv -n 2", "3 classes", 1),
+        ("condense data.csv -o o.csv -n 150%", "a share", 2),
+        ("condense data.csv", "--output", 2),
+        ("info data.csv", "Cannot load a condensate", 1),
+        ("quantize data.csv -o o.png", "cannot identify image", 1),
+        ("quantize data.csv -o o.png -n 257", "at most 256", 1),
+    ],
+)
+def test_a_mistake_gets_one_line(run, line, cause, code):
+    assert_refused(run(line), cause, code=code)
+    assert os.listdir() == ["data.csv"]
+
+
+@pytest.mark.parametrize("name", ["data.csv", "link.csv"])
+def test_an_input_is_never_overwritten(run, name):
+    os.link("data.csv", "link.csv")
+    assert_refused(run(f"condense data.csv -o {name}"), "is an input")
+    assert load("data.csv") == [NAMES, *rows()]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, stop):
+    def interrupted(*_):
+        yield [NAMES]
+        signal.raise_signal(stop)
+
+    monkeypatch.setattr(output, "_as_text", interrupted)
+    Path("o.csv").write_text("old")
+    assert run("condense data.csv -o o.csv") == (130, "", "")
+    assert Path("o.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["data.csv", "o.csv"]
+
+
+def test_a_late_fault_leaves_the_old_output(run, monkeypatch):
+    run("condense data.csv -o model.npz")
+    monkeypatch.setattr("fastcondense.cli.readers.tables.BATCH_VALUES", 30)
+    pq.write_table(pa.table({name: [0.0] * 50 + [None] for name in NAMES[:3]}), "new.parquet")
+    Path("o.parquet").write_text("old")
+    assert_refused(run("predict model.npz new.parquet -o o.parquet"), "row 51")
+    assert Path("o.parquet").read_text() == "old"
+
+
+def test_progress_shows_on_a_terminal(run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = run("condense data.csv -o o.csv").err
+    assert "rows" in shown
+    assert "round" in shown
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+
+
+def test_help_has_examples_and_loads_nothing_heavy():
+    result = python(
+        "import atexit, sys; from fastcondense.cli import main;"
+        "atexit.register(lambda: print(*sys.modules)); main(['condense', '--help'])"
+    )
+    assert "examples:" in result.stdout
+    assert not {"numpy", "numba", "duckdb", "pyarrow", "PIL"} & set(result.stdout.split())
+
+
+def test_without_the_extra_a_message_says_what_to_install():
+    result = python(
+        "import sys; sys.modules.update(duckdb=None, pyarrow=None, PIL=None);"
+        "import fastcondense.cli.commands.demo, fastcondense.cli.commands.warmup;"
+        "sys.exit(fastcondense.cli.main(['condense', 'a.csv', '-o', 'b.csv']))"
+    )
+    assert_refused(Run(result.returncode, result.stdout, result.stderr), "'fastcondense[cli]'")
