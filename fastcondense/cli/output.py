@@ -46,11 +46,9 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 
 def write_table(parts: Iterable[list[Column]], options: Namespace) -> None:
     """Write runs of rows to the command's output, or as CSV to stdout if it has none."""
-    tables = (
-        pa.table([values for _, values in part], [name for name, _ in part]) for part in parts
-    )
-    first = next(tables)
-    tables, name = chain([first], tables), options.output.name.lower() if options.output else ""
+    rest = (pa.table([values for _, values in part], [name for name, _ in part]) for part in parts)
+    first = next(rest)
+    tables, name = chain([first], rest), options.output.name.lower() if options.output else ""
     with contextlib.ExitStack() as stack:
         file: Any = stack.enter_context(replacing(options.output)) if name else sys.stdout.buffer
         if name.endswith(".parquet"):

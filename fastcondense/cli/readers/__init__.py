@@ -11,12 +11,14 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pyarrow import ArrowInvalid
+
 from fastcondense.cli.readers.arrays import Arrays
 from fastcondense.cli.readers.libsvm import Libsvm, is_libsvm
 from fastcondense.cli.readers.tables import open_delimited, open_parquet
 from fastcondense.cli.source import Source, open_plain
 
-_DAMAGE = (csv.Error, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (ArrowInvalid, csv.Error, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".zip")
 
 
@@ -35,7 +37,7 @@ def open_source(options: Namespace, expected: Sequence[str] = ()) -> Iterator[So
             "--encoding cp1252 or --encoding utf-16."
         ) from error
     except _DAMAGE as error:
-        raise ValueError(f"{path} is damaged: {error}.") from error
+        raise ValueError(f"{path} is damaged: {error}") from error
 
 
 def _open(path: Path, options: Namespace, expected: Sequence[str], scratch: Path) -> Source:

@@ -20,8 +20,7 @@ from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_nu
 from fastcondense.cli.source import BATCH_VALUES, Batch, is_gzipped
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_MEANINGS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
-_WORDS = "MAP {" + ", ".join(f"'{word}': '{number}'" for word, number in _MEANINGS.items()) + "}"
+_WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
 _CSV = """
     read_csv($path, columns = $columns, delim = $separator, skip = $skip, compression = $packing,
         null_padding = $ragged, parallel = NOT $ragged, quote = '"', escape = '"', comment = '',
@@ -93,6 +92,9 @@ class Table:
         try:
             with duckdb.connect(config=_OFFLINE) as connection:
                 connection.execute("SET enable_progress_bar = false")
+                connection.execute(
+                    "SET VARIABLE words = MAP(?, ?)", [[*_WORDS], [*_WORDS.values()]]
+                )
                 result = connection.sql(query, params=self.parameters)
                 yield from result.to_arrow_reader(max(BATCH_VALUES // width, 1))
         except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
@@ -106,8 +108,8 @@ class Table:
         # Beside decimal commas a point groups thousands, so it must not pass as a decimal one.
         digits = f"translate({text}, ',.', '.!')" if self.decimal_comma else text
         # Not a CASE: DuckDB would work out its shared parts for every cell, at twice the time.
-        word = f"{_WORDS}[lower(trim(coalesce({text}, '')))]"
-        return f"coalesce(try_cast({digits} AS DOUBLE), {word}::DOUBLE)"
+        word = f"getvariable('words')[lower(trim(coalesce({text}, '')))]"
+        return f"coalesce(try_cast({digits} AS DOUBLE), {word})"
 
     def _text(self, column: int) -> str:
         """SQL for a value as it was written, which is NULL if it is missing."""
