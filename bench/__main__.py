@@ -7,6 +7,7 @@ from pathlib import Path
 from . import (
     colors,
     embedding,
+    command,
     large,
     machine,
     medoids,
@@ -36,6 +37,7 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "embedding": embedding.embedding,
     "disk": large.disk,
     "dask": large.dask,
+    "command": command.command,
     "sampling": training.sampling,
     "rare": training.rare,
     "svc": training.svc,

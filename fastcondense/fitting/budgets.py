@@ -66,11 +66,14 @@ def apportion(total: int, shares: np.ndarray, caps: np.ndarray) -> np.ndarray:
     def seats(level: float) -> np.ndarray:
         return np.minimum(np.maximum((level * shares + 0.5).astype(np.intp), 1), caps)
 
-    while (seats(high) - seats(low)).max() > 1:
+    counts, most = seats(low), seats(high)
+    while (most - counts).max() > 1:
         middle = (low + high) / 2
-        low, high = (middle, high) if seats(middle).sum() <= total else (low, middle)
-    counts = seats(low)
-    priorities = np.where(counts < seats(high), shares / (counts + 0.5), 0)
+        if (trial := seats(middle)).sum() <= total:
+            low, counts = middle, trial
+        else:
+            high, most = middle, trial
+    priorities = np.where(counts < most, shares / (counts + 0.5), 0)
     winners = np.argsort(-priorities, kind="stable")[: total - counts.sum()]
     counts[winners] += priorities[winners] > 0
     return counts

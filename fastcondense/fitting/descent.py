@@ -73,4 +73,6 @@ def typical_margin(rows: LabelledRows, prototypes: Prototypes) -> float:
     clear = margins > 16 * np.finfo(rows.X.dtype).eps * squared[:, -1]
     if not clear.any():
         return 0.0
-    return np.quantile(margins[clear], 0.5, weights=rows.weights[clear], method="inverted_cdf")
+    order = np.flatnonzero(clear)[margins[clear].argsort()]
+    masses = rows.weights[order].cumsum()
+    return margins[order[(masses / masses[-1]).searchsorted(0.5)]]

@@ -1,6 +1,7 @@
 """Rows prepared for repeated exact searches."""
 
 import copy
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -150,4 +151,13 @@ def _pieces(layout: Layout, center_values: int) -> list[Layout]:
 def _spans(tile_bounds: np.ndarray) -> np.ndarray:
     """Units of work: as large as the tree's top node, if that leaves each thread several."""
     fair = max(int(tile_bounds[-1]) // (8 * threads.count()), 1)
-    return cut(tile_bounds, min(1 << fair.bit_length() - 1, NODE_TILES[0]))
+    size = min(1 << fair.bit_length() - 1, NODE_TILES[0])
+    if tile_bounds[-1] <= NODE_TILES[0]:
+        return _few_spans(tuple(tile_bounds.tolist()), size)
+    return cut(tile_bounds, size)
+
+
+@lru_cache(64)
+def _few_spans(tile_bounds: tuple[int, ...], size: int) -> np.ndarray:
+    """Cutting so few tiles takes longer than searching them."""
+    return cut(np.array(tile_bounds), size)
