@@ -6,8 +6,8 @@ from pathlib import Path
 
 from . import (
     colors,
-    embedding,
     command,
+    embedding,
     large,
     machine,
     medoids,

@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 
 from fastcondense import neighbors
-from fastcondense.inputs import as_table, blocks, columns, dense, float_type, reach_of, safe_scale
+from fastcondense.inputs import (
+    as_table,
+    blocks,
+    columns,
+    dense,
+    float_type,
+    is_dask,
+    reach_of,
+    safe_scale,
+)
 from fastcondense.kernels import threads
 from fastcondense.kernels.classifying import Model, classify_rows
 from fastcondense.kernels.jit import frozen
 from fastcondense.probability import log_distances, probabilities, tie_shares
-from fastcondense.space import _WILD, Metric
+from fastcondense.space import Metric
 
 _BLOCK_VALUES = 2**22
 _FEW_PRODUCTS, _FEW_ROWS = 2**17, 8  # Below either, setting up a search costs more than it saves.
@@ -68,6 +77,10 @@ class Predictor:
         return np.concatenate([np.empty((0, len(factors))), *self._probabilities(factors, X)])
 
     def nearest(self, X: Any, k: int, algorithm: str) -> tuple[np.ndarray, np.ndarray]:
+        if is_dask(X):
+            raise TypeError(
+                "nearest would gather all of a Dask collection. Map it over partitions."
+            )
         parts = [
             neighbors.nearest(rows, self._points, k, algorithm=algorithm, n_jobs=threads.count())
             for rows, _ in self._mapped(X)
@@ -82,7 +95,7 @@ class Predictor:
         # The most probable class has the least D * factor ** (-1 / sharpness).
         handicaps = (factors / factors.max()) ** (-1 / self._sharpness)
         unit = safe_scale(self._reach)
-        limit = np.inf if metric.is_identity or metric.name == "euclidean" else _WILD * unit
+        limit = metric.limit * unit
         return Model(
             frozen(self._points[kept] * unit, dtype),
             frozen(self._numbers[kept], np.intp),

@@ -7,9 +7,7 @@ import numpy as np
 
 from fastcondense.kernels.linear import multiply
 
-_WILD = (
-    1e12  # Of a column's usual width. A value beyond is as far as can be, and must not overflow.
-)
+_WILD = 1e12  # Of a column's usual width.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +42,11 @@ class Metric:
     def is_identity(self) -> bool:
         return self.matrix is None and not self.offset.any() and bool((self.scale == 1).all())
 
+    @property
+    def limit(self) -> float:
+        """Scaled values are clipped to this, so that a wild one cannot overflow."""
+        return np.inf if self.is_identity or self.name == "euclidean" else _WILD
+
     def then(self, matrix: np.ndarray, name: str | None = None) -> Self:
         """This map, followed by another."""
         combined = matrix if self.matrix is None else multiply(matrix, self.matrix.T)
@@ -56,8 +59,7 @@ class Metric:
         with np.errstate(over="ignore"):
             mapped = np.subtract(X, self.offset.astype(X.dtype), order="C")
             mapped *= self.scale.astype(X.dtype)
-        if self.name != "euclidean":
-            np.clip(mapped, -_WILD, _WILD, out=mapped)
+        np.clip(mapped, -self.limit, self.limit, out=mapped)
         return mapped if self.matrix is None else multiply(mapped, self.matrix)
 
     def lift(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:

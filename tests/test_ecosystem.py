@@ -17,7 +17,8 @@ import fastcondense as fc
 from tests.support import blobs, each_estimator, each_kmeans, predict, tangle
 
 SEEDED_BY_ROW = {
-    "check_sample_weight_equivalence_on_dense_data": "Random starts depend on the rows' order."
+    f"check_sample_weight_equivalence_on_{kind}_data": "Random starts depend on the rows' order."
+    for kind in ("dense", "sparse")
 }
 
 

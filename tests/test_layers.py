@@ -13,7 +13,7 @@ import fastcondense
 LAYERS = [
     {"__main__"},
     {"cli", "demo", "plot", "evaluation", "warmup"},
-    {"estimators"},
+    {"estimators", "colors"},
     {"merging"},
     {"fitting"},
     {"condensate"},

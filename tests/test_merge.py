@@ -45,7 +45,7 @@ def test_files_merge_as_their_condensates_do(sites):
     assert_same((one.prototypes, *one.cells), (other.prototypes, *other.cells))
 
 
-@pytest.mark.parametrize("rule", ["softmax", "pair", None])
+@pytest.mark.parametrize("rule", [None, "softmax"])
 def test_without_a_budget_every_cell_is_kept(sites, rule):
     merged = fc.merge(sites, rule=rule, random_state=0)
     cells = np.concatenate([np.column_stack([*one.cells, one.labels]) for one in sites])
@@ -98,3 +98,9 @@ def test_bad_arguments_are_refused(sites):
         fc.merge(sites, snap=True)
     with pytest.raises(ValueError, match="too few"):
         fc.merge(sites, 2)
+
+
+@pytest.mark.parametrize("setting", [{"rule": "pair"}, {"min_cell_size": 5}])
+def test_what_would_lose_cells_needs_a_budget(sites, setting):
+    with pytest.raises(ValueError, match="give a budget"):
+        fc.merge(sites, **setting)

@@ -177,3 +177,14 @@ def test_only_verbose_shows_a_bar(cls, verbose, capsys):
 def test_init_takes_the_place_of_the_budget(cls):
     X, y = tangle(300)
     assert len(cls(2, init=(X[:6], y[:6]), random_state=0).fit(X, y).condensate_) == 6
+
+
+@pytest.mark.parametrize("strays", [1, 3, 10])
+def test_a_stray_class_does_not_cancel_the_refinement(strays):
+    X, y = tangle(4000)
+    y[-strays:] = 9
+    plain, refined = (
+        fc.PrototypeClassifier(25, rule=rule, random_state=0).fit(X, y).score(X, y)
+        for rule in (None, "softmax")
+    )
+    assert refined > plain + 0.02

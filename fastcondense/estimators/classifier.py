@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastcondense.estimators.condensing import SHARED_DOCS, CondensingEstimator
-from fastcondense.estimators.validation import checked_rows
+from fastcondense.estimators.validation import LazyClassifierMixin, checked_rows
 
 _CLASS_PRIOR = """
     class_prior : dict, sequence or None
         The classes' rates where the model is used. It can be changed without a new fit."""
 
 
-class PrototypeClassifier(ClassifierMixin, CondensingEstimator):
+class PrototypeClassifier(LazyClassifierMixin, CondensingEstimator):
     __doc__ = f"""Classify by the nearest of a few prototypes, placed to do that well.
 
     They leave the data to do so. To train another model, use `Condenser`.

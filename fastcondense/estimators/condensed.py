@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
@@ -14,7 +14,12 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 from fastcondense.estimators.condenser import Condenser, like_table
 from fastcondense.estimators.condensing import CondensingEstimator
 from fastcondense.estimators.learners import Recipe, ask
-from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
+from fastcondense.estimators.validation import (
+    LazyClassifierMixin,
+    checked_labels,
+    checked_rows,
+    unchanged_on_error,
+)
 from fastcondense.inputs import (
     as_generator,
     as_weights,
@@ -32,7 +37,7 @@ def _learner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class CondensedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Condense the rows, then train a classifier from the condensate.
 
     Both happen inside `fit`, so cross-validation does not leak.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from fastcondense.inputs import as_table, encode_labels, is_dask, refuse_text
@@ -60,3 +61,13 @@ def unchanged_on_error(estimator: Any) -> Iterator[None]:
         vars(estimator).clear()
         vars(estimator).update(before)
         raise
+
+
+class LazyClassifierMixin(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Of Dask input, only labels and weights come to the client."""
+        from sklearn.metrics import accuracy_score  # Slow to import, and no fit needs it.
+
+        columns = self.predict(X), y, sample_weight
+        predicted, y, weights = (c.compute() if is_dask(c) else c for c in columns)
+        return accuracy_score(y, predicted, sample_weight=weights)

@@ -5,7 +5,7 @@ import numpy as np
 from fastcondense.fitting.budgets import split_total
 from fastcondense.fitting.map_learning import short_fit
 from fastcondense.fitting.scaling import best_scaling, standardized
-from fastcondense.fitting.scoring import accuracy
+from fastcondense.fitting.scoring import FEWEST_JUDGES, accuracy
 from fastcondense.fitting.settings import Settings
 from fastcondense.kernels.linear import (
     multiply,
@@ -33,7 +33,9 @@ def find_metric(
         scaling = Metric.euclidean(d)
     else:
         scaling = standardized(rows) if settings.metric == "standardized" else best_scaling(rows)
-    on_trial = settings.metric == "auto" and settings.classifier
+    on_trial = (
+        settings.metric == "auto" and settings.classifier and len(rows) * _HELD_OUT >= FEWEST_JUDGES
+    )
     learns = (settings.metric == "learned" or on_trial) and rows.n_classes > 1
     count = min(settings.n_components or d, d)
     if not learns and count == d:

@@ -7,6 +7,8 @@ import numpy as np
 from fastcondense.kernels.forces import Sums
 from fastcondense.rows.labelled import Prototypes
 
+FEWEST_JUDGES = 32  # Held-out rows. Fewer cannot tell two fits apart.
+
 
 class Scored(NamedTuple):
     prototypes: Prototypes

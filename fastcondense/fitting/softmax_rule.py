@@ -16,6 +16,8 @@ from fastcondense.rows.passes import Rows
 _FIDELITY = 0.3
 _STEPS = 16  # In a round, unless that is more than two passes or less than a sixth of one.
 _BATCH_LEAST, _BATCH_ENOUGH = 256, 2048
+_STRAYS = 2.5  # Rows in a cell.
+_RESCUE = 4  # On the pull of a class that is being erased.
 _RECALLS = 2  # Visits for which a row's neighbours stay good without a new search.
 _CUT = 0.7  # On the step, after each round that brought no new best.
 _TEMPERATURE, _WARMEST = 0.35, 1.2  # In margins.
@@ -53,6 +55,7 @@ class SoftmaxRefiner(Refiner):
         self._batches = rows.batches(size, k, searches, withheld)
         self._recalls = np.zeros(len(self._batches), int)
         self._sample = rows.sample[: min(32 * k + _BATCH_ENOUGH, n)]
+        self._least_hits = _guarded_hits(self.start, rows) / 2
         self._heat, self._cut = _TEMPERATURE, 1.0
 
     def advance(self, t: int, stale: int) -> tuple[float, float]:
@@ -72,12 +75,16 @@ class SoftmaxRefiner(Refiner):
             sums = self._descent.step(batch, rule._replace(recall=recall), rate)
             active, seen = active + sums.active[0], seen + len(batch)
         self.current = self.score(self._descent.prototypes())
+        self._descent.class_weights[self._erased(self.current)] *= _RESCUE
         return active / seen, self._rate(t) * math.sqrt(self._descent.margin)
 
     def improves(self, candidate: Scored, best: Scored) -> bool:
         """A later layout wins a tie, as its margins are wider. None may erase a class."""
         better = candidate.score >= best.score and candidate.score > self.start.score
-        return better and bool((candidate.class_hits() >= self.start.class_hits() / 2).all())
+        return better and not self._erased(candidate).any()
+
+    def _erased(self, layout: Scored) -> np.ndarray:
+        return layout.class_hits() < self._least_hits
 
     def _rate(self, t: float) -> float:
         decay = self.settings.decay
@@ -89,6 +96,13 @@ class SoftmaxRefiner(Refiner):
         wanted = _TEMPERATURE * math.sqrt(_FEW_ERRORS / max(errors, 1e-9))
         self._heat = math.sqrt(self._heat * min(max(wanted, _TEMPERATURE), _WARMEST))
         return self.settings.temperature or self._heat * self._descent.margin
+
+
+def _guarded_hits(start: Scored, rows: Rows) -> np.ndarray:
+    """By class, the hits in cells that hold a real cluster. A stray row may be given up."""
+    labels, hits = start.prototypes.labels, start.sums.hits[:, 1]
+    row_weights = rows.class_masses() * rows.class_weights / rows.class_sizes()
+    return np.bincount(labels, hits * (hits > _STRAYS * row_weights[labels]))
 
 
 def _effort(settings: Settings) -> Effort:

@@ -36,18 +36,24 @@ def per_class_kmeans(
     return Prototypes(centers, labels).take(np.argsort(-masses, kind="stable"))
 
 
-def given_start(init: Any, table: Table, metric: Metric) -> Prototypes:
-    """A condensate, or a pair (prototypes, labels), in the metric's coordinates."""
+def checked_init(init: Any, features: int) -> tuple[np.ndarray, list[Any]]:
+    """The points and labels of a condensate, or of a pair of them."""
     if isinstance(init, Condensate):
         init = init.prototypes, init.labels
     if not (isinstance(init, tuple | list) and len(init) == 2):
         raise ValueError("init must be None, a Condensate or a pair (prototypes, labels).")
     points, labels = as_table(init[0], "init"), np.asarray(init[1]).ravel().tolist()
-    if points.shape != (len(labels), table.X.shape[1]):
+    if points.shape != (len(labels), features):
         raise ValueError(
             f"init has prototypes of shape {points.shape}, but {len(labels)} labels; "
-            f"X has {table.X.shape[1]} features."
+            f"X has {features} features."
         )
+    return points, labels
+
+
+def given_start(init: Any, table: Table, metric: Metric) -> Prototypes:
+    """The user's prototypes, in the metric's coordinates."""
+    points, labels = checked_init(init, table.X.shape[1])
     if reach_of(points, name="init") > float(np.finfo(float_type(table.X)).max):
         raise ValueError("init holds values beyond the range of X's type.")
     numbers = {label: number for number, label in enumerate(table.classes.tolist())}

@@ -8,7 +8,7 @@ import numpy as np
 from fastcondense.fitting.calibration import fit_sharpness
 from fastcondense.fitting.pair_rule import PairRefiner
 from fastcondense.fitting.refinement import Refined, Refiner, refine
-from fastcondense.fitting.scoring import accuracy
+from fastcondense.fitting.scoring import FEWEST_JUDGES, accuracy
 from fastcondense.fitting.settings import Settings
 from fastcondense.fitting.softmax_rule import SoftmaxRefiner
 from fastcondense.fitting.start import per_class_kmeans
@@ -38,6 +38,8 @@ def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Gen
     start = per_class_kmeans(rows, counts, _lloyd_iterations(settings), rng)
     if len(rows) >= _FEW_ROWS * counts.sum():
         return train_from(start, rows, settings, settings.classifier and not settings.batch_size)
+    if len(rows) * _REHEARSAL_SHARE < FEWEST_JUDGES:
+        return train_from(start, rows, settings)
     rehearsal = rehearse(rows.sample, counts, settings, rng)
     if not rehearsal.refinement_helps:
         settings = replace(settings, rule=None)

@@ -60,8 +60,12 @@ def join(pools: Sequence[Pool]) -> Pool:
         raise ValueError(f"Cannot join data with different features: {names[0]} and {names[1]}.")
     if len(kinds := {_kind(pool.classes[0]) for pool in pools}) > 1:
         raise ValueError(f"Cannot join labels of different types: {' and '.join(sorted(kinds))}.")
-    classes = encode_labels(np.concatenate([pool.classes for pool in pools]))[0]
-    places = [classes.searchsorted(pool.classes).astype(np.int32) for pool in pools]
+    signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
+    dtype = object if signs == {"i", "u"} else None
+    classes = encode_labels(np.concatenate([pool.classes for pool in pools], dtype=dtype))[0]
+    places = [
+        classes.searchsorted(pool.classes.astype(classes.dtype)).astype(np.int32) for pool in pools
+    ]
     masses = [pool.spread_masses() for pool in pools]
     return Pool(
         Cells(*map(np.concatenate, zip(*(pool.cells for pool in pools), strict=True))),

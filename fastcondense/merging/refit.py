@@ -1,5 +1,6 @@
 """Fit prototypes to pooled cells, through rows drawn from them."""
 
+import math
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -32,7 +33,8 @@ def refit(pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Gene
         budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
     X, numbers, weights = _draw(pool, counts.sum(), rng)
     source = Source(X, pool.classes[numbers], weights, class_weight, pool.names)
-    result = condense(source, replace(settings, n_prototypes=budget), rng)
+    smallest = math.ceil(settings.min_cell_size * len(X) / sizes.sum())
+    result = condense(source, replace(settings, n_prototypes=budget, min_cell_size=smallest), rng)
 
     cells, labels = result.condensate.cells, pool.classes.searchsorted(result.condensate.labels)
     true_counts = np.zeros_like(cells.counts)

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fastcondense.condensate import Condensate
 from fastcondense.fitting.settings import Settings
 from fastcondense.inputs import as_generator
@@ -37,6 +35,8 @@ def merge(
     sites = list(condensates) if isinstance(condensates, Iterable) else []
     if not sites or not all(isinstance(site, Condensate) for site in sites):
         raise ValueError("merge needs a list of one or more Condensate objects.")
+    if "class_prior" in parameters:
+        raise ValueError("class_prior is no part of a condensate. Pass it to predict.")
     settings, rng = Settings(classifier=True, **parameters), as_generator(random_state)
     refuse_snap(settings)
     with threads.use(n_jobs):
@@ -45,8 +45,9 @@ def merge(
             budget = "sqrt" if n_prototypes is None else n_prototypes
             settings = replace(settings, n_prototypes=budget)
             return refit(pool, settings, class_weight, rng).condensate
+        if settings.rule == "pair" or settings.min_cell_size:
+            raise ValueError("The pair rule and min_cell_size change cells, so give a budget.")
         labels = pool.classes[pool.numbers]
         settings = replace(settings, n_prototypes=len(labels), init=(pool.cells.means, labels))
         merged = refit(pool, settings, class_weight, rng).condensate
-    # The pair rule's vote and `min_cell_size` may have changed which cells there are.
-    return replace(merged, cells=pool.cells) if np.array_equal(merged.labels, labels) else merged
+    return replace(merged, cells=pool.cells)

@@ -10,6 +10,7 @@ import numpy as np
 from fastcondense.fitting.budgets import wanted_counts
 from fastcondense.fitting.condense import Condensed
 from fastcondense.fitting.settings import Settings
+from fastcondense.fitting.start import checked_init
 from fastcondense.inputs import check_center_values
 from fastcondense.merging.pools import Pool, compress
 from fastcondense.merging.refit import refit, refuse_snap
@@ -32,6 +33,8 @@ class Stream:
         """Refuse now what would fail later, and compress the cells if they have grown too many."""
         refuse_snap(self.settings)
         pool = self.pool
+        if self.settings.init is not None:
+            checked_init(self.settings.init, pool.cells.means.shape[1])
         settings, class_weight = self._for_classes_seen()
         class_weights_for(class_weight, pool.classes, pool.class_sizes())
         budget = wanted_counts(settings.n_prototypes, pool.class_sizes(), pool.classes).sum()

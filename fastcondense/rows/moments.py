@@ -38,7 +38,9 @@ def pool_moments(a: Moments, b: Moments) -> Moments:
     share = (b[0] / np.where(masses > 0, masses, 1))[:, None]
     gaps = b[1] - a[1]
     means = np.where(share < 1, a[1] + share * gaps, b[1])
-    return masses, means, a[2] + share * (b[2] - a[2]) + share * (1 - share) * gaps**2
+    with np.errstate(over="ignore", invalid="ignore"):
+        variances = a[2] + share * (b[2] - a[2]) + share * (1 - share) * gaps**2
+    return masses, means, np.nan_to_num(variances, posinf=0)
 
 
 def column_moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
