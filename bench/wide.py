@@ -57,7 +57,7 @@ def wide(inputs: Inputs) -> Iterator[Table]:
         print(f"{name} ...", file=sys.stderr)
         with threadpool_limits(case.threads), warnings.catch_warnings(action="ignore"):
             races = {
-                method: race({"ours": ours, "peer": peer}, brief=True).seconds
+                method: race({"ours": ours, "peer": peer}).seconds
                 for method, ours, peer in contests(case)
             }
         table.add(name, in_unit(SPEEDUP, {m: s["peer"] / s["ours"] for m, s in races.items()}))

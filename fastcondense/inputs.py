@@ -126,6 +126,7 @@ def safe_scale(reach: float) -> float:
 def blocks(table: Any, values: int = _BLOCK_VALUES) -> Iterator[slice]:
     """Runs of rows small enough to convert without a second copy of the table."""
     size = max(values // table.shape[1], 1)
+    size -= size % 64 * (size > 64)  # Whole tiles.
     return (slice(start, start + size) for start in range(0, table.shape[0], size))
 
 

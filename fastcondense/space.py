@@ -1,5 +1,6 @@
 """A metric, as the linear map after which distances are Euclidean."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from fastcondense.kernels.linear import multiply
 
+_RUN = 64
 _WILD = 1e12  # Of a column's usual width.
 
 
@@ -56,9 +58,15 @@ class Metric:
         """Float rows in the metric's own coordinates, in the same precision."""
         if self.is_identity:
             return X
+        # NumPy is slow along short rows, so several are laid end to end.
+        side_by_side = math.gcd(len(X), _RUN) if X.shape[1] < _RUN <= len(X) else 1
+        offset, scale = (
+            np.tile(v.astype(X.dtype), side_by_side) for v in (self.offset, self.scale)
+        )
         with np.errstate(over="ignore"):
-            mapped = np.subtract(X, self.offset.astype(X.dtype), order="C")
-            mapped *= self.scale.astype(X.dtype)
+            mapped = np.subtract(X.reshape(-1, len(offset)), offset, order="C")
+            mapped *= scale
+        mapped = mapped.reshape(X.shape)
         np.clip(mapped, -self.limit, self.limit, out=mapped)
         return mapped if self.matrix is None else multiply(mapped, self.matrix)
 

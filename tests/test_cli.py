@@ -278,6 +278,7 @@ def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, stop):
         yield [NAMES]
         signal.raise_signal(stop)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
     monkeypatch.setattr(output, "_as_text", interrupted)
     Path("o.csv").write_text("old")
     assert run("condense data.csv -o o.csv") == (130, "", "")

@@ -31,7 +31,8 @@ def fitted(learner, rows=X, **settings):
 @parametrize_with_checks(
     [fc.CondensedClassifier(LogisticRegression(), random_state=0)],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "k-means depends on the order of rows"
+        f"check_sample_weight_equivalence_on_{kind}_data": "k-means depends on the order of rows"
+        for kind in ("dense", "sparse")
     },
 )
 def test_scikit_learn_conventions(estimator, check):

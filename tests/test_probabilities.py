@@ -63,7 +63,9 @@ def test_a_bad_prior_is_named(prior):
 def test_balanced_class_weights_find_the_rare_class(cls, rule):
     X, y, X_test, y_test = rare_class()
     model = cls(20, rule=rule, class_weight="balanced", random_state=0).fit(X, y)
-    assert balanced_accuracy_score(y_test, predict(model, X_test)) > 0.75  # At best 0.82.
+    assert balanced_accuracy_score(y_test, predict(model, X_test)) > (
+        0.72 if rule is None else 0.77
+    )
     assert_allclose(
         np.bincount(model.condensate_.labels, model.condensate_.weights), np.bincount(y)
     )

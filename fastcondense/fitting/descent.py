@@ -12,7 +12,6 @@ from fastcondense.rows.passes import Rows
 RATE = 0.4  # The first step, in square roots of the margin.
 
 _FLOOR = 3e-3  # Adam's epsilon, relative to the force of all a prototype's rows.
-_RARE = 0.5
 
 
 class Descent:
@@ -22,12 +21,13 @@ class Descent:
         self.positions, self.labels = start.points.astype(np.float64), start.labels.copy()
         self.velocities, self.energies = np.zeros(start.points.shape), np.zeros(len(self.labels))
         self.margin, self.steps = margin, 0
-        masses = rows.class_masses() * rows.class_weights
-        loads = masses / np.bincount(self.labels)
-        mean_load = masses.sum() / len(self.labels)
-        # Without more weight, a rare class's prototypes are pushed off its few rows.
-        self.class_weights = rows.class_weights * np.maximum(mean_load / loads, 1) ** _RARE
-        self._load_a_row = mean_load / len(rows)
+        plain, counts = rows.class_masses(), np.bincount(self.labels)
+        masses = plain * rows.class_weights
+        # Without more weight, a rare class's prototypes are pushed off its few rows. A class is
+        # not rare if the user's weights have made it so, or have already made up for it.
+        rarity = np.minimum(*(m.sum() / counts.sum() / (m / counts) for m in (plain, masses)))
+        self.class_weights = rows.class_weights * np.sqrt(np.maximum(rarity, 1))
+        self._load_a_row = masses.sum() / counts.sum() / len(rows)
         self._dtype = start.points.dtype
 
     def prototypes(self) -> Prototypes:

@@ -14,6 +14,7 @@ from fastcondense.rows.passes import AnyPoints
 from fastcondense.rows.points import Points, inertia_of
 
 _TRACE = np.finfo(float).tiny
+_WORTHWHILE = 1e-3  # With no noise from sampling, the cost would go on falling by ever less.
 _ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
 
 
@@ -105,7 +106,8 @@ def minibatch(
         if count == 1:  # That was the cost of the start.
             continue
         smoothed += (1 if count == 2 else min(2 * size / len(points), 1)) * (state.cost - smoothed)
-        lowest, stale = (smoothed, 0) if smoothed < lowest else (lowest, stale + 1)
+        better = smoothed < lowest * (1 - _WORTHWHILE * (size == len(points)))
+        lowest, stale = (smoothed, 0) if better else (lowest, stale + 1)
         settled = tolerance and np.square(state.centers - before, dtype=float).sum() <= tolerance
         if settled or (patience is not None and stale >= patience):
             break

@@ -16,6 +16,7 @@ from fastcondense.rows.passes import Rows
 _FIDELITY = 0.3
 _STEPS = 16  # In a round, unless that is more than two passes or less than a sixth of one.
 _BATCH_LEAST, _BATCH_ENOUGH = 256, 2048
+_PLENTY = 32  # Rows a prototype, in a batch.
 _STRAYS = 2.5  # Rows in a cell.
 _RESCUE = 4  # On the pull of a class that is being erased.
 _RECALLS = 2  # Visits for which a row's neighbours stay good without a new search.
@@ -41,7 +42,7 @@ class SoftmaxRefiner(Refiner):
         k, n, effort = len(start.labels), len(rows) - withheld, _effort(settings)
         rows.expect(k, searches=effort.rounds)
         super().__init__(rows, start, settings)
-        size = settings.batch_size or rows.latency * _batch_size(n, k * effort.rows_a_prototype)
+        size = settings.batch_size or rows.latency * _batch_size(n, k, effort)
         margin = typical_margin(rows.sample[: max(size, _BATCH_ENOUGH)], start)
         if rows.n_classes == 1 or not margin:
             return
@@ -99,10 +100,14 @@ class SoftmaxRefiner(Refiner):
 
 
 def _guarded_hits(start: Scored, rows: Rows) -> np.ndarray:
-    """By class, the hits in cells that hold a real cluster. A stray row may be given up."""
+    """By class, the hits in cells that hold a real cluster.
+
+    Stray rows may be given up, and so may a class that the user weighs well below another.
+    """
     labels, hits = start.prototypes.labels, start.sums.hits[:, 1]
     row_weights = rows.class_masses() * rows.class_weights / rows.class_sizes()
-    return np.bincount(labels, hits * (hits > _STRAYS * row_weights[labels]))
+    valued = rows.class_weights >= rows.class_weights.max() / 2
+    return valued * np.bincount(labels, hits * (hits > _STRAYS * row_weights[labels]))
 
 
 def _effort(settings: Settings) -> Effort:
@@ -112,6 +117,7 @@ def _effort(settings: Settings) -> Effort:
     return _THOROUGH if settings.metric in ("auto", "learned") else _PLAIN
 
 
-def _batch_size(rows: int, wanted: int) -> int:
+def _batch_size(rows: int, k: int, effort: Effort) -> int:
     """An eighth of the rows or, where they are many, enough for each prototype to feel some."""
-    return max(min(-(-rows // 8), max(wanted, _BATCH_ENOUGH, rows // (6 * _STEPS))), _BATCH_LEAST)
+    enough = max(k * effort.rows_a_prototype, min(_PLENTY * k, _BATCH_ENOUGH), rows // (6 * _STEPS))
+    return max(min(-(-rows // 8), enough), _BATCH_LEAST)
