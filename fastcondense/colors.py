@@ -47,7 +47,9 @@ def quantize(
 
 def _as_picture(image: Any) -> np.ndarray:
     if hasattr(image, "getbands"):  # Pillow. Its other modes hold no plain colours.
-        transparent = "transparency" in image.info or image.mode in ("PA", "RGBa")
+        image = image.convert("LA") if image.mode == "La" else image
+        in_palette = image.mode == "P" and getattr(image.palette, "mode", "") == "RGBA"
+        transparent = in_palette or "transparency" in image.info or image.mode in ("PA", "RGBa")
         if not image.mode.startswith("I;") and (transparent or image.mode not in _PLAIN_MODES):
             image = image.convert("RGBA" if transparent else "RGB")
     picture = np.asarray(image)

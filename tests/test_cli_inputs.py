@@ -208,3 +208,50 @@ def test_libsvm_rows_to_predict_may_leave_out_columns(capsys):
     assert main(["condense", "train", "-n", "2", "--metric", "euclidean", "-o", "model.npz"]) == 0
     assert main(["predict", "model.npz", "test"]) == 0
     assert capsys.readouterr().out.split()[-2:] == ["-1", "+1"]
+
+
+def test_an_id_is_not_used_silently_after_a_leading_label_or_with_gaps_or_repeats(capsys):
+    def with_ids(ids):
+        return as_text([row[3], cell, *row[:3]] for cell, row in zip(ids, ROWS, strict=True))
+
+    assert_clean(read(with_ids(range(120)), "--label 1"))
+    assert "Leaving out 'column2'" in capsys.readouterr().err
+    read(with_ids([*SERIALS[:100], *SERIALS[:20]]), "--label 1")
+    assert "'column2' as a feature, but it may be a row id" in capsys.readouterr().err
+    read(as_text([*row[:3], 3 * n, row[3]] for n, row in enumerate(ROWS)))
+    assert "'column4' as a feature, but it may be a row id" in capsys.readouterr().err
+
+
+def test_the_last_column_may_have_no_name():
+    data = read(changed(0, 3, ""))
+    assert_clean(data)
+    assert data.layout.label_name == "column4"
+
+
+@pytest.mark.parametrize(
+    ("stored", "labels"),
+    [
+        (np.array([3, 4], ">i4"), [3, 4]),
+        (np.array([1, 2**63 + 1, 2**63 + 2], np.uint64), [1, 2**63 + 1, 2**63 + 2]),
+        (np.array(["2020-01-01", "2021-01-01"], "M8[D]"), ["2020-01-01", "2021-01-01"]),
+    ],
+)
+def test_npz_labels_of_rare_types_come_back_exactly(stored, labels):
+    np.savez("data.npz", X=X, y=np.resize(stored, 120))
+    assert_clean(read(name="data.npz"), labels * (120 // len(labels)))
+
+
+@pytest.mark.parametrize(("dtype", "cause"), [(object, "Python objects"), (complex, "real")])
+def test_npz_labels_of_other_types_are_refused_by_name(dtype, cause):
+    np.savez("data.npz", X=X, y=np.zeros(120, dtype))
+    with pytest.raises(ValueError, match=f"'y' .*{cause}"):
+        read(name="data.npz")
+
+
+def test_a_needed_column_cannot_be_dropped_nor_endless_rows_drawn(capsys):
+    Path("data.csv").write_text(as_text(ROWS), encoding="utf-8")
+    assert main(["condense", "data.csv", "-n", "6", "-o", "model.npz"]) == 0
+    assert main(["predict", "model.npz", "data.csv", "--drop", "1,2"]) == 1
+    assert "'column1', 'column2', which the condensate needs" in capsys.readouterr().err
+    assert main(["sample", "model.npz", "-n", str(10**23)]) == 1
+    assert "--rows must be" in capsys.readouterr().err

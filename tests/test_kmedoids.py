@@ -282,3 +282,11 @@ def test_bad_input_names_its_cause_and_leaves_nothing_fitted(X, parameters, mess
     with pytest.raises((TypeError, ValueError), match=message):
         model.fit(X)
     assert not [name for name in vars(model) if name.endswith("_")]
+
+
+def test_a_function_fitted_to_rows_does_not_take_one_row_for_many_items():
+    X = np.random.default_rng(0).normal(size=(20, 3))
+    model = fc.KMedoids(2, metric=lambda a, b: np.abs(a - b).sum(), random_state=0).fit(X)
+    for row in X[0], X[0].tolist():
+        with pytest.raises(ValueError, match="single row"):
+            model.predict(row)

@@ -121,3 +121,11 @@ def test_scikit_learn_is_not_imported():
 def test_bad_input_names_its_cause(image, n_colors, message):
     with pytest.raises(ValueError, match=message):
         fc.quantize(image, n_colors)
+
+
+def test_alpha_is_kept_from_a_palette_and_from_premultiplied_grey():
+    image = Image.fromarray(noise(8, 8, top=2))
+    image.putpalette([255, 0, 0, 0, 0, 0, 255, 255], "RGBA")
+    assert_array_equal(restored(image, 2), np.asarray(image.convert("RGBA")))
+    grey = Image.fromarray(noise(8, 8, 2)).convert("La")
+    assert_array_equal(restored(grey, 64), np.asarray(grey.convert("LA")))

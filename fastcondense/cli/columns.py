@@ -60,7 +60,8 @@ def choose(source: Source, options: Namespace) -> Layout:
     if label in dropped:
         raise ValueError(f"Column {names[label]!r} is the label. Name another with --label.")
     features = [column for column in range(len(names)) if column not in (label, *dropped)]
-    features = [column for column in features if column in kept or _is_feature(source, column)]
+    first = 1 if label == 0 else 0
+    features = [c for c in features if c in kept or _is_feature(source, c, c == first)]
     if not features:
         raise ValueError(f"No column is left as a feature, beside the label {names[label]!r}.")
     _refuse_repeats(names[column] for column in (*features, label))
@@ -79,6 +80,8 @@ def match(source: Source, layout: Layout, by_name: bool, dropped: Sequence[int])
     if len(offered) == len(layout.features):
         return offered
     if len(source.names) == len(layout.names) and source.label in (None, layout.label):
+        if needed := [source.names[c] for c in layout.features if c in dropped]:
+            raise ValueError(f"--drop leaves out {listed(needed)}, which the condensate needs.")
         return layout.features
     raise ValueError(
         f"The input has {counted(len(offered), 'column')} for the condensate's "
@@ -105,20 +108,24 @@ def _refuse_repeats(names: Iterable[str]) -> None:
             raise ValueError(f"{count} columns are named {name!r}. Rename them, or --drop some.")
 
 
-def _is_feature(source: Source, column: int) -> bool:
-    """False for a plain row id or a margin. Whatever is in doubt is said aloud."""
+def _is_feature(source: Source, column: int, first: bool) -> bool:
+    """False for a plain row id or a margin. Whatever is in doubt is said aloud.
+
+    The `first` column, or the one after a leading label, is where ids usually stand.
+    """
     if not source.head:
         return True
     name, cells = source.names[column], source.head[column]
     whole = len(cells) >= _FEWEST_TO_JUDGE and all(cell.isdecimal() for cell in cells)
     counts_up = whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
+    rises = whole and all(int(a) < int(b) for a, b in pairwise(cells))
     distinct = len(set(cells)) / max(len(cells), 1)
     if cells and not any(cells) and name == f"column{column + 1}":
         note(f"Leaving out {name!r}, which has no name and starts empty. --keep uses it.")
         return False
-    if (_ID_NAME.fullmatch(name) and distinct > 0.5) or (counts_up and column == 0):
+    if (_ID_NAME.fullmatch(name) and distinct > 0.5) or (counts_up and first):
         note(f"Leaving out {name!r}, which looks like a row id. --keep uses it as a feature.")
         return False
-    if counts_up or (whole and column == 0 and distinct > 0.9):
+    if rises or (whole and first and distinct > 0.75):
         note(f"Using {name!r} as a feature, but it may be a row id. --drop leaves it out.")
     return True

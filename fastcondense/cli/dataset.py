@@ -41,7 +41,9 @@ def read_dataset(options: Namespace) -> Dataset:
             runs.append(np.array(numbers, np.int32)[encoded.indices.to_numpy()])
         X = spool.rows()
     _refuse_measurements(layout.label_name, list(seen), X.shape[0])
-    classes, ranks = np.unique(list(seen), return_inverse=True)
+    # NumPy would round unsigned labels to floats if only some of them fit in int64.
+    dtype = np.uint64 if labels.type == pa.uint64() else None
+    classes, ranks = np.unique(np.array(list(seen), dtype), return_inverse=True)
     ranks = ranks.astype(np.min_scalar_type(len(classes)))
     return Dataset(X, np.concatenate([ranks[run] for run in runs]), classes, layout, source.named)
 

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import numba
@@ -149,6 +150,8 @@ class Function(Tabulated):
         elif reset:
             for name in ("n_features_in_", "feature_names_in_"):
                 vars(estimator).pop(name, None)
+        elif hasattr(estimator, "n_features_in_") and isinstance(items[0], Number):
+            raise ValueError("X must be 2D, as it was in fit. Pass a single row as [row].")
         return items
 
 

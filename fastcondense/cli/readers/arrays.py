@@ -29,18 +29,15 @@ class Arrays:
             pair = next((pair for pair in _PAIRS.items() if pair[0] in stored), None)
             if pair is None:
                 raise ValueError(f"{path} needs the arrays 'X' and 'y', but has {listed(stored)}.")
-            # Unpacked to disk, as an array may be larger than memory.
-            X, *labels = (
-                np.load(archive.extract(f"{name}.npy", scratch), mmap_mode="r")
-                for name in pair
-                if name in stored
-            )
+            X, *labels = (_unpacked(archive, name, scratch) for name in pair if name in stored)
         if unused := [name for name in stored if name not in pair]:
             note(f"Not using the arrays {listed(unused)}.")
         if X.ndim < 2 or not X.size or X.dtype.kind not in "biuf":
             raise ValueError(f"{pair[0]!r} must be rows of numbers, not {X.dtype} of {X.shape}.")
         if labels and labels[0].shape not in ((len(X),), (len(X), 1)):
             raise ValueError(f"{pair[1]!r} has shape {labels[0].shape}, for {len(X):,} rows.")
+        if labels and labels[0].dtype.kind not in "biufSUMm":
+            raise ValueError(f"{pair[1]!r} must be text or real numbers, not {labels[0].dtype}.")
         width = math.prod(X.shape[1:])
         self._X, self._y = X.reshape(len(X), width), labels[0].ravel() if labels else np.empty(0)
         self.names = numbered(range(1, width + 1)) + ["label"] * len(labels)
@@ -53,5 +50,23 @@ class Arrays:
             written = (self._y[block] if c == self.label else X[:, c] for c in texts)
             yield Batch(
                 X.take(numbers, axis=1).astype(float_type(X), copy=False),
-                [pa.array(column, from_pandas=True) for column in written],
+                list(map(_as_written, written)),
             )
+
+
+def _unpacked(archive: zipfile.ZipFile, name: str, scratch: Path) -> np.ndarray:
+    """On disk, as an array may be larger than memory."""
+    try:
+        return np.load(archive.extract(f"{name}.npy", scratch), mmap_mode="r")
+    except (KeyError, ValueError) as error:
+        raise ValueError(
+            f"{name!r} is damaged or holds Python objects. Save it as numbers or text, as with "
+            ".astype(float) or .astype(str)."
+        ) from error
+
+
+def _as_written(column: np.ndarray) -> pa.Array:
+    """Dates and durations become text, as they do from Parquet."""
+    if column.dtype.kind in "Mm":
+        return pa.array(column.astype(str), mask=np.isnat(column))
+    return pa.array(column.astype(column.dtype.newbyteorder("="), copy=False), from_pandas=True)

@@ -52,7 +52,7 @@ def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
     if header is None:
         header = _has_header(body)
     names = body.pop(0) if header else None
-    width = max(_width(names), 1) if names else width
+    width = max(_width(names), min(width, len(names))) if names else width
     head = list(zip_longest(*(row[:width] for row in body), fillvalue=""))
     head += [("",) * len(body)] * (width - len(head))
     ragged = any(0 < len(row) < width for row in rows[top:]) or [""] in rows[top:]
