@@ -15,7 +15,8 @@ from fastcondense.rows.labelled import LabelledRows, Prototypes
 _STEPS, _BATCH, _LLOYD_ITERATIONS = 80, 1024, 3
 _MAP_RATE, _TEMPERATURE = 0.25, 0.35
 _COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster than mixing them.
-_SHRINKAGE = 0.003  # Toward the identity, each step.
+# Toward the identity, each step. A wide map has far more unknowns to hold in check.
+_SHRINKAGE, _WIDE_SHRINKAGE, _WIDE = 0.003, 0.02, 64
 
 
 def short_fit(
@@ -62,9 +63,10 @@ class _Stretch:
         gradient.flat[:: d + 1] *= _COLUMN_EMPHASIS
         self._velocity = MOMENTUM * self._velocity + (1 - MOMENTUM) * gradient
         self._energy = MEMORY * self._energy + (1 - MEMORY) * np.square(gradient).sum() / d
+        shrinkage = _SHRINKAGE if d < _WIDE else _WIDE_SHRINKAGE
         gram = self.matrix @ self.matrix.T
         move = _MAP_RATE * warm_up / (np.sqrt(self._energy) or 1) * self._velocity
-        move += _SHRINKAGE * (gram * (d / np.trace(gram)) - self._identity)
+        move += shrinkage * (gram * (d / np.trace(gram)) - self._identity)
         change = self._identity - left * move / max(1, 2 * np.abs(move).max())
         spread = change @ self._spread @ change.T
         growth = np.trace(spread) / self.size

@@ -17,6 +17,7 @@ _FIDELITY = 0.3
 _STEPS = 16  # In a round, unless that is more than two passes or less than a sixth of one.
 _BATCH_LEAST, _BATCH_ENOUGH = 256, 2048
 _PLENTY = 32  # Rows a prototype, in a batch.
+_BATCHES, _MANY_ROWS = 8, 64  # In a pass, at least; and a prototype.
 _STRAYS = 2.5  # Rows in a cell.
 _RESCUE = 4  # On the pull of a class that is being erased.
 _RECALLS = 2  # Visits for which a row's neighbours stay good without a new search.
@@ -46,11 +47,14 @@ class SoftmaxRefiner(Refiner):
         margin = typical_margin(rows.sample[: max(size, _BATCH_ENOUGH)], start)
         if rows.n_classes == 1 or not margin:
             return
-        usual = effort.rounds if 1 - self.start.score > _HARDLY_ANY else effort.rounds // 2 + 1
+        count, usual = -(-n // size), effort.rounds
+        if 1 - self.start.score <= _HARDLY_ANY:
+            usual = usual // 2 + 1
+        elif count <= _BATCHES and n >= _MANY_ROWS * k and not settings.on_the_data:
+            usual += usual // 2  # Rounds are cheap here, and too many rows to be fitted too well.
         self.rounds = usual if settings.max_iter is None else settings.max_iter
         self._descent = Descent(rows, start, margin)
 
-        count = -(-n // size)
         self._steps = max(min(_STEPS // rows.latency, 2 * count), -(-count // 6))
         searches = max(self.rounds * self._steps / count / (_RECALLS + 1), 1)
         self._batches = rows.batches(size, k, searches, withheld)
@@ -120,4 +124,4 @@ def _effort(settings: Settings) -> Effort:
 def _batch_size(rows: int, k: int, effort: Effort) -> int:
     """An eighth of the rows or, where they are many, enough for each prototype to feel some."""
     enough = max(k * effort.rows_a_prototype, min(_PLENTY * k, _BATCH_ENOUGH), rows // (6 * _STEPS))
-    return max(min(-(-rows // 8), enough), _BATCH_LEAST)
+    return max(min(-(-rows // _BATCHES), enough), _BATCH_LEAST)
