@@ -21,7 +21,7 @@ _BATCHES, _MANY_ROWS = 8, 64  # In a pass, at least; and a prototype.
 _STRAYS = 2.5  # Rows in a cell.
 _RESCUE = 4  # On the pull of a class that is being erased.
 _RECALLS = 2  # Visits for which a row's neighbours stay good without a new search.
-_CUT = 0.7  # On the step, after each round that brought no new best.
+_CUT = 0.7  # On the step, for each further round of a plateau.
 _TEMPERATURE, _WARMEST = 0.35, 1.2  # In margins.
 _FEW_ERRORS, _HARDLY_ANY = 0.04, 0.01
 
@@ -53,6 +53,7 @@ class SoftmaxRefiner(Refiner):
         elif count <= _BATCHES and n >= _MANY_ROWS * k and not settings.on_the_data:
             usual += usual // 2  # Rounds are cheap here, and too many rows to be fitted too well.
         self.rounds = usual if settings.max_iter is None else settings.max_iter
+        self._usual_rate = RATE * math.sqrt(min(effort.rounds / usual, 1))
         self._descent = Descent(rows, start, margin)
 
         self._steps = max(min(_STEPS // rows.latency, 2 * count), -(-count // 6))
@@ -67,7 +68,7 @@ class SoftmaxRefiner(Refiner):
         may_relocate = self.settings.may_relocate and t % 2 and t < max(self.rounds / 2, 6)
         if may_relocate and relocate(self._descent, self._sample):
             self._recalls[:] = 0
-        self._cut *= _CUT if stale else 1
+        self._cut = _CUT ** max(stale - 1, 0)
         errors, fidelity = 1 - self.current.score, self.settings.fidelity
         fidelity = _FIDELITY * self.settings.on_the_data if fidelity is None else fidelity
         rule = self._descent.rule(self._temperature(errors), fidelity, errors if t else 0)
@@ -94,7 +95,7 @@ class SoftmaxRefiner(Refiner):
     def _rate(self, t: float) -> float:
         decay = self.settings.decay
         left = 1 - t / self.rounds if decay is None else decay ** int(t)
-        return (self.settings.learning_rate or RATE) * left * self._cut
+        return (self.settings.learning_rate or self._usual_rate) * left * self._cut
 
     def _temperature(self, errors: float) -> float:
         """With few errors left to fix, a softer rule widens margins instead of fitting them."""
