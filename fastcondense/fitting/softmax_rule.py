@@ -31,7 +31,7 @@ class Effort(NamedTuple):
     rows_a_prototype: int  # In a batch, where there are that many.
 
 
-_ON_THE_DATA, _PLAIN, _THOROUGH = Effort(5, 6), Effort(12, 6), Effort(20, 12)
+_ON_THE_DATA, _PLAIN, _THOROUGH = Effort(5, 6), Effort(10, 6), Effort(17, 12)
 
 
 class SoftmaxRefiner(Refiner):
