@@ -55,6 +55,11 @@ class Settings:
         return self.snap or not self.classifier
 
     @property
+    def thorough(self) -> bool:
+        """Who lets the metric be learned has asked for accuracy before speed."""
+        return self.metric in ("auto", "learned")
+
+    @property
     def may_relocate(self) -> bool:
         """Whether prototypes may change class: not if the user has said how many each gets."""
         total = isinstance(self.n_prototypes, Real) or self.n_prototypes == "auto"

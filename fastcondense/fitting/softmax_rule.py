@@ -116,10 +116,9 @@ def _guarded_hits(start: Scored, rows: Rows) -> np.ndarray:
 
 
 def _effort(settings: Settings) -> Effort:
-    """Who lets the metric be learned has asked for accuracy before speed."""
     if settings.on_the_data:
         return _ON_THE_DATA
-    return _THOROUGH if settings.metric in ("auto", "learned") else _PLAIN
+    return _THOROUGH if settings.thorough else _PLAIN
 
 
 def _batch_size(rows: int, k: int, effort: Effort) -> int:

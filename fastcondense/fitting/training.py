@@ -78,4 +78,6 @@ def _refiner(rows: Rows, start: Prototypes, settings: Settings, withheld: int = 
 
 def _lloyd_iterations(settings: Settings) -> int:
     """The softmax rule soon forgets the fine detail of its start."""
-    return 8 if settings.rule == "softmax" else 100
+    if settings.rule != "softmax":
+        return 100
+    return 8 if settings.on_the_data or settings.thorough else 3

@@ -1,6 +1,7 @@
 """Rows prepared for repeated exact searches."""
 
 import copy
+import math
 from functools import lru_cache
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from fastcondense.rows.layout import cut, sort_as_trees, tile_order
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
 _WORK_A_CALL = 2**33  # Products for each thread: a few tenths of a second.
+_RECALLED = 24  # Bytes a row, for the neighbours that a batch remembers.
 _NO_TABLE = np.empty((0, 1), np.float32)
 
 
@@ -30,6 +32,7 @@ class RowIndex:
     reach : no value of a row or a centre is much larger than this.
     n_centers, searches : how many centres a row will meet, and about how often.
     groups : each row's group. A group searches only its own centres.
+    room : the bytes a row that "auto" may spend on stored sketches.
     """
 
     def __init__(
@@ -40,7 +43,9 @@ class RowIndex:
         n_centers: float,
         searches: float = 1,
         groups: np.ndarray | None = None,
+        room: float = math.inf,
     ) -> None:
+        self._room = room
         self.X, self._algorithm, self._n_centers = X, algorithm, n_centers
         self.frame = plain_frame(X, float(reach))
         self._lay_out(searches, groups)
@@ -49,6 +54,7 @@ class RowIndex:
         """An index of a run of ungrouped rows. `start` must begin a tile."""
         part = copy.copy(self)
         part.X = self.X[start:stop]
+        part._room -= self.layout.tiles.nbytes / len(self.X) + _RECALLED
         if len(self.frame.basis):
             order, bounds = tile_order(len(part.X), None)
             part.layout = Layout(
@@ -108,10 +114,13 @@ class RowIndex:
         (n, d), path, adaptive = self.X.shape, self._algorithm, self._algorithm == "auto"
         if adaptive:
             largest = LANES * np.diff(tile_bounds).max()
-            path = paths.promising_path(largest, d, self._n_centers, searches)
+            path = paths.promising_path(largest, d, self._n_centers, searches, self._room)
         if path == "projection" and may_project:
             basis, enough = paths.principal_basis(
-                self.X, self.frame, n * self._n_centers * searches
+                self.X,
+                self.frame,
+                n * self._n_centers * searches,
+                self._room if adaptive else math.inf,
             )
             if enough or not adaptive:
                 self.frame = paths.with_basis(self.frame, basis)

@@ -27,6 +27,7 @@ from fastcondense.rows.layout import bounds_of, by_group
 from fastcondense.rows.points import Points
 
 COUNT = Rule(COUNT_ONLY, 1)
+_INDEX_BYTES_A_ROW, _INDEX_BYTES = 44, 2**25
 
 
 class Prototypes(NamedTuple):
@@ -55,6 +56,11 @@ class LabelledRows(Points):
     def n_classes(self) -> int:
         return len(self.class_weights)
 
+    @property
+    def room(self) -> float:
+        """These rows are a copy already, so an index gets only what is left of 128 bytes a row."""
+        return _INDEX_BYTES_A_ROW + _INDEX_BYTES / max(len(self), 1)
+
     def with_points(self, X: np.ndarray) -> Self:
         """The same rows in other coordinates."""
         return replace(self, X=frozen(X), reach=reach_of(X))
@@ -75,7 +81,9 @@ class LabelledRows(Points):
         if len(counts) == 1:
             return super().clusters(counts, searches)
         typical = self.class_sizes() @ counts / len(self)
-        index = RowIndex(self.X, self.reach, self.algorithm, typical, searches, self.classes)
+        index = RowIndex(
+            self.X, self.reach, self.algorithm, typical, searches, self.classes, self.room
+        )
         return Clusters(index, self.weights, bounds_of(counts))
 
     def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:

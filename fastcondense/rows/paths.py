@@ -17,11 +17,11 @@ _SPLIT = 300  # One level of the tree.
 _MEASURE = 8  # One feature of a direct distance.
 
 
-def promising_path(rows: float, features: int, centers: float, searches: float) -> str:
+def promising_path(rows: float, features: int, centers: float, searches: float, room: float) -> str:
     """The path to try on groups of this size. The first search shows whether it was right."""
     if features >= 96 and centers >= 48 and rows >= 256:
         return "projection"
-    if features > 20 or centers < 32 or rows < 64 * LANES:
+    if features > min(20, room / 4 - 2) or centers < 32 or rows < 64 * LANES:
         return "brute"
     # The more features, the less likely a tree prunes, so the less its building may cost.
     stake = min(2 / features, 0.7) * searches * centers * (features + _SIFT)
@@ -41,13 +41,15 @@ def with_basis(frame: Frame, basis: np.ndarray) -> Frame:
     return frame._replace(basis=basis, slack=slack_for(basis.shape[1], len(basis)))
 
 
-def principal_basis(X: np.ndarray, frame: Frame, pairs: float) -> tuple[np.ndarray, bool]:
+def principal_basis(
+    X: np.ndarray, frame: Frame, pairs: float, room: float
+) -> tuple[np.ndarray, bool]:
     """Directions that hold much of the spread, and whether they hold enough to be worth a try.
 
     They come from a sample that costs a few percent of screening so many row-centre `pairs`.
     """
     n, d = X.shape
-    count = max(min(d // 4, 64) // PANEL, 1) * PANEL
+    count = max(int(min(d // 4, 64, room / 4 - 2)) // PANEL, 1) * PANEL
     size = int(np.clip(0.002 * pairs / count, 3 * count, 2048))
     sample = X[:: -(-n // size)] * frame.scale + frame.shift
     sample = frozen(sample * 2.0**-SKETCH_EXPONENT, np.float32)

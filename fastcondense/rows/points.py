@@ -1,5 +1,6 @@
 """Weighted rows in memory, without labels."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -30,12 +31,19 @@ class Points:
     def index(self, n_centers: int, searches: float = 1) -> RowIndex:
         """The index for searches among all centres. The first call decides its path."""
         if self._index is None:
-            self._index = RowIndex(self.X, self.reach, self.algorithm, n_centers, searches)
+            self._index = RowIndex(
+                self.X, self.reach, self.algorithm, n_centers, searches, room=self.room
+            )
         return self._index
 
     @property
     def sample(self) -> Self:
         return self
+
+    @property
+    def room(self) -> float:
+        """The bytes a row that an index may take. These rows are mostly not a copy."""
+        return math.inf
 
     def expect(self, n_centers: int, searches: float) -> None:
         """Prepare for so many passes."""
