@@ -1,4 +1,4 @@
-"""The timing protocol: warm, turn about, best of three."""
+"""The timing protocol: warm, turn about, best of several."""
 
 import time
 from collections.abc import Callable, Mapping
