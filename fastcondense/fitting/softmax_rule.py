@@ -48,9 +48,10 @@ class SoftmaxRefiner(Refiner):
         if rows.n_classes == 1 or not margin:
             return
         count, usual = -(-n // size), effort.rounds
+        roomy = count <= _BATCHES and n >= _MANY_ROWS * k
         if 1 - self.start.score <= _HARDLY_ANY:
             usual = usual // 2 + 1
-        elif count <= _BATCHES and n >= _MANY_ROWS * k and not settings.on_the_data:
+        elif roomy and not (settings.on_the_data or settings.batch_size):
             usual += usual // 2  # Rounds are cheap here, and too many rows to be fitted too well.
         self.rounds = usual if settings.max_iter is None else settings.max_iter
         self._usual_rate = RATE * math.sqrt(min(effort.rounds / usual, 1))
