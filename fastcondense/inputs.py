@@ -62,8 +62,7 @@ def refuse_text(X: Any, name: str = "X") -> None:
 
 def reach_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -> float:
     """The largest absolute value. Raises on NaN and on values out of range, naming where."""
-    if table.shape[0] > MAX_ROWS:
-        raise ValueError(f"{name} has {table.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
+    check_length(table, name)
     values = table.data if is_sparse(table) else table
     if not values.size:
         return 0.0
@@ -80,6 +79,11 @@ def reach_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -
             row = block.start + row if rows is None else rows[block][row]
             raise _missing(names, name, column, row, value)
     raise AssertionError("The value out of range was not found.")
+
+
+def check_length(table: Any, name: str = "X") -> None:
+    if table.shape[0] > MAX_ROWS:
+        raise ValueError(f"{name} has {table.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
 
 
 def check_center_values(count: int, features: int, name: str) -> None:

@@ -59,14 +59,10 @@ def nearest(
         reach = max(reach_of(rows, columns(X)), reach_of(points, columns(centers), "centers"))
         if not rows.shape[0]:
             return np.empty((0, k), float_type(rows, points)), np.empty((0, k), np.int32)
-        return search(rows, points, int(k), reach, algorithm)
-
-
-def search(
-    X: Any, centers: np.ndarray, k: int, reach: float, algorithm: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """`nearest`, for a table that is finite, with values up to `reach`."""
-    parts = [index.nearest(points, k) for index, points in indexes(X, centers, reach, algorithm)]
+        parts = [
+            index.nearest(scaled, int(k))
+            for index, scaled in indexes(rows, points, reach, algorithm)
+        ]
     distances, indices = map(joined, zip(*parts, strict=True))
     return _scaled(distances, 1 / safe_scale(reach)), indices
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastcondense.inputs import (
-    MAX_ROWS,
     as_weights,
+    check_length,
     dense,
     float_type,
     is_dask,
@@ -32,11 +32,11 @@ from fastcondense.space import Metric
 def store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
     """A store, unless X is best copied into memory."""
     if _knows_its_length(X):
-        _check_length(X)
+        check_length(X)
     if is_dask(X):
         from fastcondense.rows.dask_store import DaskStore  # Dask is an extra.
 
-        _check_length(store := DaskStore(X, y, sample_weight))
+        check_length(store := DaskStore(X, y, sample_weight))
         return store
     if fits_in_memory(X):
         return None
@@ -48,11 +48,6 @@ def store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
 def _knows_its_length(X: Any) -> bool:
     """A Dask frame, or a filtered Dask array, must be computed to find out."""
     return isinstance(X.shape[0], Integral)
-
-
-def _check_length(rows: Any) -> None:
-    if rows.shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {rows.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
 
 
 def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:
