@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastcondense.inputs import float_type
+from fastcondense.rows.layout import group_sizes
 from fastcondense.rows.moments import cell_moments
 
 
@@ -24,10 +25,9 @@ class Cells(NamedTuple):
 
 def summarise(X: np.ndarray, weights: np.ndarray, cells: np.ndarray, spares: np.ndarray) -> Cells:
     """`cells` is -1 for rows that do not count. Row `spares[j]` stands in if cell j is empty."""
-    counted = np.flatnonzero(cells >= 0)
-    members = spares.copy()
-    members[cells[counted]] = counted
-    counts = np.bincount(cells[counted], minlength=len(spares))
+    members = np.append(spares, 0)  # The last takes the rows of cell -1.
+    members[cells] = np.arange(len(cells), dtype=np.int32)
+    counts, members = group_sizes(cells, len(spares)), members[:-1]
     return Cells(counts, *cell_moments(X, weights, cells, X[members])).rounded_to(float_type(X))
 
 

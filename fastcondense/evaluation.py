@@ -30,7 +30,7 @@ from fastcondense.inputs import (
     reach_of,
 )
 from fastcondense.kernels import threads
-from fastcondense.rows.labelled import fair_order
+from fastcondense.rows.layout import fair_order
 from fastcondense.rows.moments import Moments, column_moments, pool_moments
 from fastcondense.rows.partitions import fits_in_memory, is_mapped
 

@@ -156,6 +156,10 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         classes = np.array(sorted(distinct), object)
         numbers = {label: number for number, label in enumerate(classes)}
         return classes, np.fromiter(map(numbers.__getitem__, y), np.int32, len(y))
+    if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < max(len(y), 256):
+        present = np.zeros(int(y.max()) + 1, bool)  # A table is quicker than either.
+        present[y] = True
+        return np.flatnonzero(present).astype(y.dtype), (present.cumsum(dtype=np.int32) - 1)[y]
     classes = np.unique(y)
     if y.dtype.kind == "f":
         _refuse_non_labels(classes)

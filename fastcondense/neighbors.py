@@ -88,13 +88,17 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def indexes(
-    X: Any, centers: np.ndarray, reach: float, algorithm: str
+    X: Any, centers: np.ndarray, reach: float, algorithm: str, groups: int = 1
 ) -> Iterator[tuple[RowIndex, np.ndarray]]:
-    """An index for each block of rows, and the centres in the same units."""
+    """An index for each block of rows, and the centres in the same units.
+
+    The centres may be searched as so many `groups`.
+    """
     scale = safe_scale(reach)
     for block in _blocks(X):
         rows = frozen(_scaled(dense(X[block]), scale), float_type(X, centers))
-        yield RowIndex(rows, reach * scale, algorithm, len(centers)), _scaled(centers, scale)
+        index = RowIndex(rows, reach * scale, algorithm, len(centers) / groups, searches=groups)
+        yield index, _scaled(centers, scale)
 
 
 def _blocks(X: Any) -> Iterator[slice]:

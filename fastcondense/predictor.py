@@ -22,7 +22,7 @@ from fastcondense.kernels.jit import frozen
 from fastcondense.probability import log_distances, probabilities, tie_shares
 from fastcondense.space import Metric
 
-_BLOCK_VALUES = 2**22
+_BLOCK_VALUES, _BLOCK_OUTPUTS = 2**21, 2**18
 _FEW_PRODUCTS, _FEW_ROWS = 2**17, 8  # Below either, setting up a search costs more than it saves.
 
 
@@ -39,14 +39,10 @@ class Predictor:
         factors: np.ndarray,
         names: tuple[str, ...] | None,
     ) -> None:
-        self._metric, self._numbers, self._sharpness, self._names = (
-            metric,
-            numbers,
-            sharpness,
-            names,
-        )
-        self._points, self._weights = metric.transform(prototypes), weights
+        self._metric, self._numbers, self._weights = metric, numbers, weights
+        self._points, self._sharpness, self._names = metric.transform(prototypes), sharpness, names
         self._reach, self._shares = reach_of(self._points), tie_shares(self._points, weights)
+        self._by_class = np.argsort(numbers, kind="stable")
         self._winners = self._unhidden(np.ones(len(factors)))
         self._row_shape = prototypes.shape[1:]
         self._few = max(_FEW_PRODUCTS // (len(prototypes) * (metric.n_components + 32)), _FEW_ROWS)
@@ -64,7 +60,7 @@ class Predictor:
 
     def classes(self, factors: np.ndarray, algorithm: str, X: Any) -> np.ndarray:
         if np.ptp(factors):
-            parts = [part.argmax(axis=1) for part in self._probabilities(factors, X)]
+            parts = [part.argmax(axis=0) for part in self._probabilities(factors, X)]
         else:
             points, numbers = self._points[self._winners], self._numbers[self._winners]
             parts = [
@@ -74,7 +70,10 @@ class Predictor:
         return np.concatenate([np.empty(0, np.intp), *parts])
 
     def probabilities(self, factors: np.ndarray, X: Any) -> np.ndarray:
-        return np.concatenate([np.empty((0, len(factors))), *self._probabilities(factors, X)])
+        out, done = np.empty((as_table(X).shape[0], len(factors))), 0
+        for part in self._probabilities(factors, X):
+            out[done : done + part.shape[1]], done = part.T, done + part.shape[1]
+        return out
 
     def nearest(self, X: Any, k: int, algorithm: str) -> tuple[np.ndarray, np.ndarray]:
         if is_dask(X):
@@ -108,16 +107,22 @@ class Predictor:
 
     def _unhidden(self, factors: np.ndarray) -> np.ndarray:
         """The prototypes with no heavier one in the same place; by class, as ties go in argmax."""
-        order = np.argsort(self._numbers, kind="stable")
+        order = self._by_class
         if not np.ptp(factors):
             return order[self._shares[order] == 1]
         return order[tie_shares(self._points, self._weights * factors[self._numbers])[order] == 1]
 
     def _probabilities(self, factors: np.ndarray, X: Any) -> Iterator[np.ndarray]:
+        """As (classes, rows), a block at a time."""
+        order = self._by_class
+        points, numbers, shares = self._points[order], self._numbers[order], self._shares[order]
+        odds, tied = factors[numbers] * shares, shares.min() < 1
         for rows, reach in self._mapped(X, len(factors)):
-            for index, points in neighbors.indexes(rows, self._points, reach, "brute"):
-                logs, found = log_distances(index, points, self._numbers)
-                yield probabilities(logs, self._sharpness, factors * self._shares[found])
+            for index, scaled in neighbors.indexes(rows, points, reach, "auto", len(factors)):
+                logs, found = log_distances(index, scaled, numbers)
+                yield probabilities(
+                    logs, self._sharpness, odds[found] if tied else factors[:, None]
+                )
 
     def _mapped(self, X: Any, outputs: int = 1) -> Iterator[tuple[np.ndarray, float]]:
         """Checked rows in the metric's coordinates, a block at a time, and their reach."""
@@ -127,6 +132,6 @@ class Predictor:
         if self._names and names is not None and names != self._names:
             raise ValueError(f"X has the columns {list(names)}, not {list(self._names)}.")
         reach, dtype = reach_of(table, self._names or names), float_type(table, self._points)
-        for block in blocks(table, _BLOCK_VALUES * d // max(d, 4 * outputs)):
+        for block in blocks(table, d * min(_BLOCK_VALUES // d, _BLOCK_OUTPUTS // outputs)):
             rows = frozen(self._metric.transform(frozen(dense(table[block]), dtype)))
             yield rows, max(reach if self._metric.is_identity else reach_of(rows), self._reach)

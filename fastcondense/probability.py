@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastcondense.rows.index import RowIndex
-from fastcondense.rows.layout import bounds_of, by_group
+from fastcondense.rows.layout import bounds_of
 
 _SUREST = 30.0  # In log-odds, so that no probability is 0.
 
@@ -11,22 +11,28 @@ _SUREST = 30.0  # In log-odds, so that no probability is 0.
 def log_distances(
     index: RowIndex, points: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row and class, log(D_c / D_nearest), and which prototype is c's nearest."""
-    order, bounds = by_group(labels), bounds_of(np.bincount(labels))
-    logs = np.empty((len(bounds) - 1, len(index.X)))
-    nearest = np.empty(logs.shape, np.int32)
-    for label in range(len(logs)):
-        own = order[bounds[label] : bounds[label + 1]]
-        distances, found = index.nearest(points[own])
-        logs[label], nearest[label] = distances[:, 0], own[found[:, 0]]
-    np.log(np.maximum(logs, np.finfo(float).tiny, out=logs), out=logs)
-    return 2 * (logs - logs.min(axis=0)).T, nearest.T
+    """For each class and row, log(D_c / D_nearest), and which point is c's nearest.
+
+    The points must be in order of class.
+    """
+    distances, nearest = index.nearest_by_group(points, bounds_of(np.bincount(labels)))
+    logs = np.maximum(distances, np.finfo(float).tiny, dtype=np.float64)
+    np.log(logs, out=logs)
+    logs -= logs.min(axis=0)
+    logs *= 2
+    return logs, nearest
 
 
-def probabilities(logs: np.ndarray, sharpness: float, factors: np.ndarray | float) -> np.ndarray:
-    """Each class's odds are multiplied by its `factors`."""
-    odds = np.exp(np.maximum(logs * -sharpness, -_SUREST), order="C") * factors
-    return odds / odds.sum(axis=1, keepdims=True)
+def probabilities(
+    logs: np.ndarray, sharpness: float, factors: np.ndarray | None = None
+) -> np.ndarray:
+    """Again as (classes, rows). The odds are multiplied by `factors`."""
+    odds = logs * -sharpness
+    np.exp(np.maximum(odds, -_SUREST, out=odds), out=odds)
+    if factors is not None:
+        odds *= factors
+    odds /= odds.sum(axis=0)
+    return odds
 
 
 def tie_shares(points: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,14 +1,14 @@
 """A metric, as the linear map after which distances are Euclidean."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from fastcondense.kernels.linear import multiply
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.linear import multiply, rescale
 
-_RUN = 64
+_RUN = 256
 _WILD = 1e12  # Of a column's usual width.
 
 
@@ -58,16 +58,13 @@ class Metric:
         """Float rows in the metric's own coordinates, in the same precision."""
         if self.is_identity:
             return X
-        # NumPy is slow along short rows, so several are laid end to end.
-        side_by_side = math.gcd(len(X), _RUN) if X.shape[1] < _RUN <= len(X) else 1
-        offset, scale = (
-            np.tile(v.astype(X.dtype), side_by_side) for v in (self.offset, self.scale)
+        X = frozen(X)
+        mapped = np.empty_like(X)
+        # Short rows are laid end to end, to fill the lanes.
+        factors = np.array([[self.offset], [self.scale]], X.dtype).repeat(
+            _RUN // len(self.scale) + 1, 1
         )
-        with np.errstate(over="ignore"):
-            mapped = np.subtract(X.reshape(-1, len(offset)), offset, order="C")
-            mapped *= scale
-        mapped = mapped.reshape(X.shape)
-        np.clip(mapped, -self.limit, self.limit, out=mapped)
+        rescale(X, *factors.reshape(2, -1), self.limit, mapped)
         return mapped if self.matrix is None else multiply(mapped, self.matrix)
 
     def lift(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:

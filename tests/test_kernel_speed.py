@@ -39,7 +39,7 @@ def test_search(benchmark, d, algorithm):
 def test_force_pass(benchmark, rule):
     rows = rows_of(16)
     sums = benchmark(rows.forces, Prototypes(rows.X[:256], rows.classes[:256]), rule)
-    assert sums.sizes.sum() == len(rows)
+    assert sums.sizes.sum() == len(rows) * (rule.kind == COUNT_ONLY)
     assert sums.forces.any() == (rule.kind != COUNT_ONLY)
 
 

@@ -29,7 +29,7 @@ from fastcondense.inputs import (
     encode_labels,
     is_dask,
 )
-from fastcondense.rows.labelled import fair_order
+from fastcondense.rows.layout import fair_order
 from fastcondense.rows.sources import Source, answer
 
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from fastcondense.probability import log_distances, probabilities
 from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.layout import by_group
 
 _LOWEST, _HIGHEST, _HALVINGS = 0.01, 1e4, 10
 _CONTENDERS = 8  # Classes further down the list have no say.
-_VALUES = 2**21
-_POWERS = (0, 0.25, 0.5, 1, 2)
+_VALUES = 2**20
+_POWERS = (1, 0.5, 2, 0.25, 0)  # The earlier is taken, unless a later one gains more than a row.
 
 
 def fit_sharpness(rows: LabelledRows, prototypes: Prototypes) -> float:
@@ -20,15 +21,15 @@ def fit_sharpness(rows: LabelledRows, prototypes: Prototypes) -> float:
     rows = rows[: _VALUES // rows.n_classes + 1]
     if not len(rows) or rows.n_classes == 1:
         return 1.0
-    logs = log_distances(rows.index(1), *prototypes)[0]
-    weights = rows.weights * rows.class_weights[rows.classes]
-    right = np.average(logs[np.arange(len(rows)), rows.classes] == 0, weights=weights)
+    logs, weights = _logs_and_weights(rows, prototypes)
+    right = weights[logs[rows.classes, np.arange(len(rows))] == 0].sum()
     target = (right * len(rows) + 0.5) / (len(rows) + 1)
-    logs = np.sort(logs, axis=1)[:, : max(_CONTENDERS, int(8 / target))]
+    if (contenders := int(_CONTENDERS / target)) < len(logs):
+        logs = np.partition(logs, contenders, axis=0)[:contenders]
     low, high = _LOWEST, _HIGHEST
     for _ in range(_HALVINGS):
         middle = np.sqrt(low * high)
-        confidence = (probabilities(logs, middle, 1.0)[:, 0] * weights).sum() / weights.sum()
+        confidence = (probabilities(logs, middle).max(axis=0) * weights).sum()
         low, high = (middle, high) if confidence < target else (low, middle)
     return float(np.sqrt(low * high))
 
@@ -42,10 +43,18 @@ def fit_class_factors(rows: LabelledRows, prototypes: Prototypes, sharpness: flo
     if not np.ptp(rows.class_weights):
         return np.ones(rows.n_classes)
     rows = rows[: _VALUES // rows.n_classes + 1]
-    logs = log_distances(rows.index(1), *prototypes)[0]
-    weights = rows.weights * rows.class_weights[rows.classes]
+    logs, weights = _logs_and_weights(rows, prototypes)
 
     def hits(factors: np.ndarray) -> float:
-        return weights[probabilities(logs, sharpness, factors).argmax(axis=1) == rows.classes].sum()
+        chosen = probabilities(logs, sharpness, factors[:, None]).argmax(axis=0)
+        return weights[chosen == rows.classes].sum()
 
-    return max((rows.class_weights**power for power in _POWERS), key=hits)
+    candidates = [rows.class_weights**power for power in _POWERS]
+    scores = np.array([hits(factors) for factors in candidates])
+    return candidates[np.argmax(scores >= scores.max() - 1 / len(rows))]
+
+
+def _logs_and_weights(rows: LabelledRows, prototypes: Prototypes) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' `log_distances`, and their weights as shares."""
+    weights, by_class = rows.weights * rows.class_weights[rows.classes], by_group(prototypes.labels)
+    return log_distances(rows.index(1), *prototypes.take(by_class))[0], weights / weights.sum()

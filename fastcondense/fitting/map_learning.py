@@ -1,29 +1,24 @@
 """Learn a Mahalanobis metric: move a square map with the prototypes, down the same gradient."""
 
-from itertools import cycle
-
 import numpy as np
 
 from fastcondense.fitting.descent import RATE, Descent, typical_margin
-from fastcondense.fitting.start import per_class_kmeans
 from fastcondense.kernels.adam import MEMORY, MOMENTUM
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.stretch import link_scatter
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 
-_STEPS, _BATCH, _LLOYD_ITERATIONS = 80, 1024, 3
+_STEPS, _BATCH, _PASSES = 80, 1024, 16
 _MAP_RATE, _TEMPERATURE = 0.25, 0.35
 _COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster than mixing them.
 # Toward the identity, each step. A wide map has far more unknowns to hold in check.
 _SHRINKAGE, _WIDE_SHRINKAGE, _WIDE = 0.003, 0.02, 64
 
 
-def short_fit(
-    rows: LabelledRows, counts: np.ndarray, learn: bool, rng: np.random.Generator
-) -> tuple[np.ndarray, Prototypes]:
-    """A map, the identity unless asked to `learn`, and prototypes in its coordinates."""
-    start, head = per_class_kmeans(rows, counts, _LLOYD_ITERATIONS, rng), rows[: 2 * _BATCH]
+def learn_map(rows: LabelledRows, start: Prototypes) -> tuple[np.ndarray, Prototypes]:
+    """A square map, and the prototypes in its coordinates."""
+    head = rows[: 2 * _BATCH]
     margin = typical_margin(head, start)
     stretch = _Stretch(head.X - start.points[head.index(1).assign(start.points)])
     if not (margin and stretch.size):
@@ -31,11 +26,9 @@ def short_fit(
     descent = Descent(rows, start, margin)
     rule = descent.rule(_TEMPERATURE * margin)
     batches = rows.batches(min(_BATCH, max(len(rows) // 4, 256)), len(start.labels), 1)
-    for t, batch in zip(range(min(_STEPS, 16 * len(batches))), cycle(batches)):
-        left = 1 - t / min(_STEPS, 16 * len(batches))
-        if not learn:
-            descent.step(batch, rule, RATE * left)
-            continue
+    steps = min(_STEPS, _PASSES * len(batches))
+    for t in range(steps):
+        batch, left = batches[t % len(batches)], 1 - t / steps
         batch = batch.with_points(multiply(batch.X, stretch.matrix))
         layout = descent.prototypes()
         sums, links = batch.linked_forces(layout, rule, False, descent.class_weights)
@@ -51,7 +44,7 @@ class _Stretch:
     """The map, with Adam's state. Steps multiply it, and keep the size of cells as it was."""
 
     def __init__(self, residuals: np.ndarray) -> None:
-        columns = residuals.T.astype(np.float64, order="C")
+        columns = residuals.T.astype(np.float64)
         self._spread = multiply(columns, columns)
         self.size, self._identity = np.trace(self._spread), np.eye(len(columns))
         self.matrix, self._velocity, self._energy = self._identity, 0 * self._identity, 0.0

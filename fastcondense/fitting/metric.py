@@ -3,10 +3,11 @@
 import numpy as np
 
 from fastcondense.fitting.budgets import split_total
-from fastcondense.fitting.map_learning import short_fit
+from fastcondense.fitting.map_learning import learn_map
 from fastcondense.fitting.scaling import best_scaling, standardized
 from fastcondense.fitting.scoring import FEWEST_JUDGES, accuracy
 from fastcondense.fitting.settings import Settings
+from fastcondense.fitting.start import per_class_kmeans
 from fastcondense.kernels.linear import (
     multiply,
     orthonormalize,
@@ -20,7 +21,8 @@ from fastcondense.space import Metric
 _WIDEST = 64  # Wider data is reduced to so many directions before a map is learned.
 _SAMPLE_LEAST, _SAMPLE_MOST, _SAMPLE_VALUES = 4096, 24_000, 2**23
 _PROTOTYPES, _ROWS_A_PROTOTYPE = 256, 20
-_HELD_OUT = 0.15
+_HELD_OUT, _LLOYD_ITERATIONS = 0.15, 3
+_TELLING_ERRORS, _TRIFLE = 4, 0.005  # With fewer errors than both, there is nothing to learn.
 _TELLING = 0.25  # Variance between classes, over that within.
 
 
@@ -51,28 +53,44 @@ def find_metric(
 
     total = min(budget, _PROTOTYPES, len(known) // _ROWS_A_PROTOTYPE)
     counts = split_total(max(total, rows.n_classes), known)
-    matrix, learned = _learn(known, counts, settings.n_components, rng)
-    if on_trial:
-        rival = short_fit(_mapped(known, reduction), counts, False, rng)[1]
-        score = accuracy(_mapped(unknown, matrix).tally(learned))
-        if score <= accuracy(_mapped(unknown, reduction).tally(rival)):
-            return plain
-    return scaling.then(matrix, "learned")
+    if not on_trial:
+        return scaling.then(_learn(known, counts, settings.n_components, rng)[0], "learned")
+
+    rival = per_class_kmeans(_mapped(known, reduction), counts, _LLOYD_ITERATIONS, rng)
+    to_beat = accuracy(_mapped(unknown, reduction).tally(rival))
+    if 1 - to_beat < min(_TELLING_ERRORS / len(unknown), _TRIFLE):
+        return plain
+    matrix, learned = _learn(
+        known, counts, settings.n_components, rng, rival if count == d else None
+    )
+    judges = _mapped(unknown, matrix)
+    if accuracy(judges.tally(learned)) <= to_beat:
+        # The fault may lie with the prototypes, so give the map the same kind as its rival's.
+        learned = per_class_kmeans(_mapped(known, matrix), counts, _LLOYD_ITERATIONS, rng)
+    return scaling.then(matrix, "learned") if accuracy(judges.tally(learned)) > to_beat else plain
 
 
 def _learn(
-    rows: LabelledRows, counts: np.ndarray, n_components: int | None, rng: np.random.Generator
+    rows: LabelledRows,
+    counts: np.ndarray,
+    n_components: int | None,
+    rng: np.random.Generator,
+    start: Prototypes | None = None,
 ) -> tuple[np.ndarray, Prototypes]:
     """A map for these rows, and the prototypes that it was learned with.
 
-    A low-rank map is learned twice: first wide, to find which directions to keep.
+    A low-rank map is learned twice: first wide, to find which directions to keep. `start` saves
+    a k-means, if it is in the coordinates that are learned in.
     """
     d, wanted = rows.X.shape[1], n_components or _WIDEST
     matrix = None
     for width in sorted({min(d, max(wanted, _WIDEST)), min(d, wanted)}, reverse=True):
         if width < d:
             matrix = _after(matrix, _telling_directions(_mapped(rows, matrix), width))
-        learned, prototypes = short_fit(_mapped(rows, matrix), counts, True, rng)
+        mapped = _mapped(rows, matrix)
+        if width < d or start is None:
+            start = per_class_kmeans(mapped, counts, _LLOYD_ITERATIONS, rng)
+        learned, prototypes = learn_map(mapped, start)
         matrix = _after(matrix, learned)
     assert matrix is not None
     return matrix, prototypes

@@ -10,7 +10,7 @@ _NUDGE = 0.3
 _FEWEST_ERRORS = 3
 
 
-def relocate(descent: Descent, rows: LabelledRows) -> bool:
+def relocate(descent: Descent, rows: LabelledRows, recall: bool) -> bool:
     """Say whether any moved.
 
     A prototype is idle if it feels next to no force, and no row would be wrong without it.
@@ -22,7 +22,7 @@ def relocate(descent: Descent, rows: LabelledRows) -> bool:
     quiet = descent.energies < _QUIET * descent.energies.mean()
     if not quiet.any():
         return False
-    neighbours = rows.index(k).nearest(descent.positions, min(4, k))[1]
+    neighbours = rows.neighbours(descent.positions, min(4, k), recall)
     agree = labels[neighbours] == rows.classes[:, None]
     first, second = neighbours[:, 0], neighbours[:, 1]
     quiet[first[agree[:, 0] & ~agree[:, 1]]] = False

@@ -1,7 +1,10 @@
 """Choose the columns' units, by how well a row's nearest neighbour then tells its class."""
 
+from operator import itemgetter
+
 import numpy as np
 
+from fastcondense.inputs import reach_of
 from fastcondense.rows.labelled import LabelledRows
 from fastcondense.rows.moments import column_moments
 from fastcondense.space import Metric
@@ -24,16 +27,23 @@ def best_scaling(rows: LabelledRows) -> Metric:
         return favourite
     weights = unknown.weights * rows.class_weights[unknown.classes]
 
-    def hits(metric: Metric) -> np.ndarray:
-        mapped = sample.with_points(metric.transform(sample.X))
-        nearest = mapped[len(known) :].index(len(known)).assign(mapped.X[: len(known)])
-        return weights * (known.classes[nearest] == unknown.classes)
+    def hits(metric: Metric, judges: LabelledRows) -> np.ndarray:
+        mapped = judges.with_points(metric.transform(judges.X))
+        points = metric.transform(known.X)
+        mapped.reach = max(mapped.reach, reach_of(points))
+        return known.classes[mapped.index(len(known)).assign(points)] == judges.classes
 
-    best, most, reference = favourite, 0.0, hits(favourite)
-    for rival in rivals:
-        gains = hits(rival) - reference
-        if (clear_gain := gains.sum() - _EVIDENCE * np.sqrt(np.square(gains).sum())) > most:
-            best, most = rival, clear_gain
+    def clear_gain(won: np.ndarray, lost: np.ndarray) -> float:
+        return won.sum() - lost.sum() - _EVIDENCE * np.sqrt(won @ won + lost @ lost)
+
+    right = hits(favourite, unknown)
+    best, most, missed = favourite, 0.0, np.flatnonzero(~right)
+    for rival in rivals if clear_gain(weights[missed], weights[:0]) > 0 else ():
+        # A rival that mends too few errors need not be tried on the other rows.
+        won = weights[missed[hits(rival, unknown[missed])]]
+        if clear_gain(won, weights[:0]) > most:
+            lost = weights[right & ~hits(rival, unknown)]
+            best, most = max((best, most), (rival, clear_gain(won, lost)), key=itemgetter(1))
     return best
 
 

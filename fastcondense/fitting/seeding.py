@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from fastcondense.kernels.groups import sample_by_cost
 from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tiles import empty_lanes, tiles_of
 from fastcondense.rows.clusters import Clusters
-from fastcondense.rows.layout import bounds_of, by_group, cut, tile_order
+from fastcondense.rows.layout import bounds_of, by_group, cut, group_sizes, tile_order
 
 _ROWS_A_CENTER, _FEWEST_CENTERS, _FEWEST_A_GROUP = 16, 64, 4
 _SAMPLE_BYTES = 2**24
@@ -66,21 +67,18 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and weights that stand for all rows in any k-means cost.
 
-    Half the chance goes by squared distance to random centres and half evenly to their cells,
-    so that small, far clusters, which a uniform sample misses, are kept.
+    Far rows and sparse cells are favoured, so that the small, far clusters which a uniform sample
+    misses are kept.
     """
-    weights, sizes = clusters.weights, np.bincount(groups)
-    counts = np.diff(clusters.bounds)
-    if (sizes <= 1.5 * wanted).all():
+    weights, counts = clusters.weights, np.diff(clusters.bounds)
+    sizes = group_sizes(groups, len(counts))
+    quotas = np.where(sizes <= 1.5 * wanted, np.inf, wanted)
+    if np.isinf(quotas).all():
         return np.arange(len(groups)), weights
     owners = np.arange(len(counts)).repeat(counts)
     rough = by_group(groups)[bounds_of(sizes)[owners] + rng.integers(sizes[owners])]
     distances, cells = clusters.index.nearest(clusters.index.X[rough], bounds=clusters.bounds)
-    costs, cells = np.square(distances[:, 0], dtype=np.float64), cells[:, 0]
-    tiny = np.finfo(float).tiny
-    costs /= np.maximum(np.bincount(groups, costs * weights), tiny)[groups]
-    costs += (1 / np.maximum(np.bincount(cells, weights, len(rough)) * counts[owners], tiny))[cells]
-    chances = np.minimum(costs * weights * (wanted / 2)[groups], 1)
-    chances[(sizes <= 1.5 * wanted)[groups]] = 1
-    rows = np.flatnonzero(rng.random(len(chances)) < chances)
+    chances, stream = np.empty(len(groups)), int(rng.integers(2**63))
+    sample_by_cost(distances.ravel(), cells.ravel(), weights, owners, quotas, stream, chances)
+    rows = np.flatnonzero(chances > 0)
     return rows, weights[rows] / chances[rows]

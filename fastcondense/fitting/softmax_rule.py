@@ -8,8 +8,9 @@ import numpy as np
 from fastcondense.fitting.descent import RATE, Descent, typical_margin
 from fastcondense.fitting.refinement import Refiner
 from fastcondense.fitting.relocation import relocate
-from fastcondense.fitting.scoring import Scored
+from fastcondense.fitting.scoring import Scored, accuracy
 from fastcondense.fitting.settings import Settings
+from fastcondense.kernels.forces import COUNT_ONLY, NEIGHBOURS, Rule
 from fastcondense.rows.labelled import Prototypes
 from fastcondense.rows.passes import Rows
 
@@ -58,16 +59,21 @@ class SoftmaxRefiner(Refiner):
         self._descent = Descent(rows, start, margin)
 
         self._steps = max(min(_STEPS // rows.latency, 2 * count), -(-count // 6))
-        searches = max(self.rounds * self._steps / count / (_RECALLS + 1), 1)
-        self._batches = rows.batches(size, k, searches, withheld)
+        # Where a round is all the visits that a search is good for, the score's search will do.
+        self._scoring_refreshes = rows.sample is rows and self._steps == _RECALLS * count
+        visits = (
+            self._steps / count * (1 if self._scoring_refreshes else self.rounds / (_RECALLS + 1))
+        )
+        self.rows = rows = rows.remembering(min(NEIGHBOURS, k))
+        self._batches = rows.batches(size, k, max(visits, 1), withheld)
         self._recalls = np.zeros(len(self._batches), int)
-        self._sample = rows.sample[: min(32 * k + _BATCH_ENOUGH, n)]
+        self._sample = rows.sample.run_of(0, min(32 * k + _BATCH_ENOUGH, n))
         self._least_hits = _guarded_hits(self.start, rows) / 2
         self._heat, self._cut = _TEMPERATURE, 1.0
 
     def advance(self, t: int, stale: int) -> tuple[float, float]:
         may_relocate = self.settings.may_relocate and t % 2 and t < max(self.rounds / 2, 6)
-        if may_relocate and relocate(self._descent, self._sample):
+        if may_relocate and relocate(self._descent, self._sample, self._scoring_refreshes):
             self._recalls[:] = 0
         self._cut = _CUT ** max(stale - 1, 0)
         errors, fidelity = 1 - self.current.score, self.settings.fidelity
@@ -81,9 +87,18 @@ class SoftmaxRefiner(Refiner):
             rate = self._rate(t + i / self._steps)
             sums = self._descent.step(batch, rule._replace(recall=recall), rate)
             active, seen = active + sums.active[0], seen + len(batch)
-        self.current = self.score(self._descent.prototypes())
+        self.current = self._score_round(self._descent.prototypes())
         self._descent.class_weights[self._erased(self.current)] *= _RESCUE
         return active / seen, self._rate(t) * math.sqrt(self._descent.margin)
+
+    def _score_round(self, prototypes: Prototypes) -> Scored:
+        if not self._scoring_refreshes:
+            return self.score(prototypes)
+        sums = self.rows.forces(
+            prototypes, Rule(COUNT_ONLY, min(NEIGHBOURS, len(prototypes.labels)))
+        )
+        self._recalls[:] = _RECALLS
+        return Scored(prototypes, accuracy(sums), sums)
 
     def improves(self, candidate: Scored, best: Scored) -> bool:
         """A later layout wins a tie, as its margins are wider. None may erase a class."""

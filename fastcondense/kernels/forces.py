@@ -10,11 +10,23 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, loop_body, parallel_kernel, share
-from fastcondense.kernels.search import Centers, Layout, make_workspace, measure_found, search_tile
-from fastcondense.kernels.simd import LANES, convert, fma, load, lowest, minimum, splat, store
+from fastcondense.kernels.search import Centers, Layout, make_workspace, search_tile
+from fastcondense.kernels.simd import (
+    LANES,
+    convert,
+    count_set,
+    fma,
+    load,
+    load_part,
+    lowest,
+    minimum,
+    splat,
+    store,
+    where,
+)
 from fastcondense.kernels.sketch import Frame
-from fastcondense.kernels.tiles import empty_lanes
-from fastcondense.kernels.vectors import add_pull, lanes_within
+from fastcondense.kernels.tiles import empty_lanes, is_run, run_of_rows
+from fastcondense.kernels.vectors import add_pull, first_lanes, lanes_within, squared_distances
 
 COUNT_ONLY, PAIR, SOFTMAX = range(3)
 
@@ -39,15 +51,15 @@ class Labelled(NamedTuple):
 
 
 class Links(NamedTuple):
-    """What each row does to its neighbours."""
+    """What each row does to its neighbours. Each is (tiles, neighbours, LANES), in X's order."""
 
-    neighbours: np.ndarray  # (neighbours, rows) the nearest prototypes, in order
-    targets: np.ndarray  # (neighbours, rows) a prototype, or -1
-    strengths: np.ndarray  # (neighbours, rows) positive pulls, negative pushes
+    neighbours: np.ndarray  # The nearest prototypes at the last search, in order.
+    targets: np.ndarray  # A prototype, or -1.
+    strengths: np.ndarray  # Positive pulls, negative pushes.
 
 
 class Sums(NamedTuple):
-    """What a pass adds to. Sums over blocks of rows add up."""
+    """What a pass adds to. Sums over blocks of rows add up. Cells are counted by COUNT_ONLY."""
 
     forces: np.ndarray  # (prototypes, features) Σ weight · strength · (x - c)
     loads: np.ndarray  # (prototypes,) the weight of the rows that act on each
@@ -59,8 +71,10 @@ class Sums(NamedTuple):
 
 @helper
 def empty_links(X: np.ndarray, rule: Rule) -> Links:
-    acting = (0 if rule.kind == COUNT_ONLY else rule.neighbours, len(X))
-    neighbours = np.empty((rule.neighbours, len(X)), np.int32)
+    tiles, m = -(-len(X) // LANES), rule.neighbours
+    acting = (0 if rule.kind == COUNT_ONLY else tiles, m, LANES)
+    neighbours = np.empty((tiles, m, LANES), np.int32)
+    neighbours[-1:] = 0  # Lanes past the last row are measured too.
     return Links(neighbours, np.empty(acting, np.int32), np.empty(acting, X.dtype))
 
 
@@ -94,7 +108,10 @@ def force_pass(
         _link_rows(worker, workers, X, frame, layout, centers, rule, labelled, links, work[worker])
     for worker in prange(workers if layout.last else 0):
         first, stop = share(worker, workers, len(centers.points))
-        _sum_links(first, stop, X, centers.points, labelled, links, sums)
+        if rule.kind == COUNT_ONLY:
+            _count_cells(first, stop, labelled, links, sums)
+        else:
+            _sum_forces(first, stop, X, centers.points, labelled, links, sums)
     for worker in range(workers):
         sums.active[0] += work[worker, 2]
     return work
@@ -116,23 +133,53 @@ def _link_rows(
     m, active = rule.neighbours, 0
     space = make_workspace(layout, centers, m)
     agrees, strengths = empty_lanes(m, X.dtype), empty_lanes(m, X.dtype)
+    targets, in_order = empty_lanes(m, np.int32), np.empty(LANES, np.uint32)
     for span in layout.spans[worker::workers]:
         for t in range(span[0], span[1]):
             rows, found, squared = layout.order[t], space.found, space.squared
             if rule.recall:
-                _recall(links.neighbours, rows, found)
-                measure_found(X, rows, centers.points, found, squared)
+                rows, found = in_order, links.neighbours[t]
+                run_of_rows(t, len(X), rows)
+                for rank in range(m):
+                    squared_distances(X, rows, centers.points, found[rank], squared[rank])
             else:
                 search_tile(X, frame, layout, centers, span, t, rule.kind != COUNT_ONLY, space)
-            active += _link_tile(rows, found, squared, rule, labelled, agrees, strengths, links)
+                _record(found, rows, links.neighbours)
+            if rule.kind != COUNT_ONLY:
+                _compare_labels(rows, found, labelled, targets, agrees)
+                active += _link_tile(rows, found, squared, rule, agrees, targets, strengths)
+                _record(targets, rows, links.targets)
+                _record(strengths, rows, links.strengths)
     work[0], work[1], work[2] = space.work[0], space.work[1], active
 
 
 @inline
-def _recall(neighbours: np.ndarray, rows: np.ndarray, found: np.ndarray) -> None:
+def _record(values: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
+    """Put a tile's values, (neighbours, LANES), where its rows are in X's own order."""
+    if is_run(rows):
+        for rank in range(len(values)):
+            store(table[rows[0] // LANES, rank], 0, load(values[rank], 0, LANES))
+    else:
+        for lane in range(LANES - 1, -1, -1):  # A row goes after the copies of it that pad a tile.
+            own = table[rows[lane] // LANES]
+            for rank in range(len(values)):
+                own[rank, rows[lane] % LANES] = values[rank, lane]
+
+
+@inline
+def _compare_labels(
+    rows: np.ndarray, found: np.ndarray, labelled: Labelled, spare: np.ndarray, agrees: np.ndarray
+) -> None:
+    """agrees[rank, lane] is 1 where that neighbour has the row's class, and otherwise 0."""
+    for lane in range(LANES):
+        spare[0, lane] = labelled.classes[rows[lane]]
+    classes = load(spare[0], 0, LANES)
     for rank in range(len(found)):
         for lane in range(LANES):
-            found[rank, lane] = neighbours[rank, rows[lane]]
+            spare[rank, lane] = labelled.labels[np.uint32(found[rank, lane])]
+    for rank in range(len(found)):
+        differs = load(spare[rank], 0, LANES) != classes
+        store(agrees[rank], 0, where(~differs, splat(agrees.dtype.type(1), LANES), 0))
 
 
 @inline
@@ -141,21 +188,13 @@ def _link_tile(
     found: np.ndarray,
     squared: np.ndarray,
     rule: Rule,
-    labelled: Labelled,
     agrees: np.ndarray,
+    targets: np.ndarray,
     strengths: np.ndarray,
-    links: Links,
 ) -> int:
-    """Record a tile's links. Return how many of its rows are active."""
-    for rank in range(len(found)):
-        for lane in range(LANES):
-            links.neighbours[rank, rows[lane]] = found[rank, lane]
-    if rule.kind == COUNT_ONLY:
-        return 0
+    """Fill a tile's `targets` and `strengths`. Return how many of its rows are active."""
     agreeing = splat(agrees.dtype.type(0), LANES)
     for rank in range(len(found)):
-        for lane in range(LANES):
-            agrees[rank, lane] = labelled.labels[found[rank, lane]] == labelled.classes[rows[lane]]
         agreeing = agreeing + load(agrees[rank], 0, LANES)
     active = (agreeing > 0) & (agreeing < len(found))
     if rule.kind == PAIR:
@@ -165,13 +204,9 @@ def _link_tile(
     for rank in range(len(found)):
         strength = load(strengths[rank], 0, LANES)
         acts = active if rule.kind == PAIR else (strength * strength > _NEGLIGIBLE**2)
-        for lane in range(LANES):
-            links.targets[rank, rows[lane]] = found[rank, lane] | (acts >> lane & 1) - 1
-            links.strengths[rank, rows[lane]] = strengths[rank, lane]
-    count = active & 1
-    for lane in range(1, LANES):
-        count += (active >> lane & 1) * (rows[lane] != rows[lane - 1])
-    return count
+        store(targets[rank], 0, where(acts, load(found[rank], 0, LANES), -1))
+    not_padding = (load(rows, 0, LANES) != load_part(rows, 1, LANES)) << 1 | 1
+    return count_set(active & not_padding)
 
 
 @inline
@@ -197,20 +232,26 @@ def _softmax_strengths(
     strengths: np.ndarray,
 ) -> None:
     """Pⱼ ([agrees] - p) / (p + doubt), plus `fidelity` on the nearest prototype that agrees."""
-    nearest = load(squared[0], 0, LANES)
+    nearest = nearest_own = splat(np.inf, LANES)
+    for rank in range(len(squared)):  # Recalled neighbours are in no order.
+        distance = load(squared[rank], 0, LANES)
+        nearest = minimum(nearest, distance)
+        nearest_own = minimum(
+            nearest_own, where(load(agrees[rank], 0, LANES) > 0, distance, np.inf)
+        )
     everyone = own = splat(agrees.dtype.type(0), LANES)
     for rank in range(len(squared)):
         excess = minimum((load(squared[rank], 0, LANES) - nearest) * (1 / rule.temperature), 40)
         weight = _exp_of_minus(convert(excess, agrees.dtype))
         store(strengths[rank], 0, weight)
         everyone, own = everyone + weight, fma(weight, load(agrees[rank], 0, LANES), own)
-    p = own / everyone
-    unspent = splat(agrees.dtype.type(rule.fidelity), LANES)
+    p, unspent = own / everyone, -1
     for rank in range(len(squared)):
         agree = load(agrees[rank], 0, LANES)
         strength = load(strengths[rank], 0, LANES) * (agree - p) / (everyone * (p + rule.doubt))
-        store(strengths[rank], 0, fma(agree, unspent, strength))
-        unspent = unspent - agree * unspent
+        pulled = unspent & (agree > 0) & (load(squared[rank], 0, LANES) <= nearest_own)
+        store(strengths[rank], 0, where(pulled, strength + rule.fidelity, strength))
+        unspent &= ~pulled
 
 
 @inline
@@ -224,7 +265,23 @@ def _exp_of_minus(t: Any) -> Any:
 
 
 @inline
-def _sum_links(
+def _count_cells(first: int, stop: int, labelled: Labelled, links: Links, sums: Sums) -> None:
+    """Count what falls to the prototypes from `first` to `stop`."""
+    for t in range(len(links.neighbours)):
+        cells = links.neighbours[t, 0]
+        lanes = lanes_within(cells, 0, first, stop) & first_lanes(len(labelled.classes) - t * LANES)
+        while lanes:
+            lane, lanes = np.uint32(lowest(lanes)), lanes & (lanes - 1)
+            row, cell = np.uint32(t * LANES + lane), np.uint32(cells[lane])
+            own, weight = labelled.classes[row], weight_of(labelled, row)
+            sums.hits[cell, np.uint32(own == labelled.labels[cell])] += weight
+            sums.sizes[cell] += 1
+            if len(sums.counts):
+                sums.counts[cell, own] += weight
+
+
+@inline
+def _sum_forces(
     first: int,
     stop: int,
     X: np.ndarray,
@@ -233,26 +290,19 @@ def _sum_links(
     links: Links,
     sums: Sums,
 ) -> None:
-    """Sum what acts on, and falls to, the prototypes from `first` to `stop`."""
-    for start in range(0, len(X), LANES):
-        lanes = lanes_within(links.neighbours[0], start, first, stop)
-        while lanes:
-            row, lanes = start + lowest(lanes), lanes & (lanes - 1)
-            cell, own = links.neighbours[0, row], labelled.classes[row]
-            sums.hits[cell, np.intp(own == labelled.labels[cell])] += _weight(labelled, row)
-            sums.sizes[cell] += 1
-            if len(sums.counts):
-                sums.counts[cell, own] += _weight(labelled, row)
-        for rank in range(len(links.targets)):
-            lanes = lanes_within(links.targets[rank], start, first, stop)
+    """Sum what acts on the prototypes from `first` to `stop`."""
+    for t in range(len(links.targets)):
+        for rank in range(links.targets.shape[1]):
+            targets, strengths = links.targets[t, rank], links.strengths[t, rank]
+            lanes = lanes_within(targets, 0, first, stop) & first_lanes(len(X) - t * LANES)
             while lanes:
-                row, lanes = start + lowest(lanes), lanes & (lanes - 1)
-                target, weight = links.targets[rank, row], _weight(labelled, row)
-                strength = weight * links.strengths[rank, row]
-                add_pull(sums.forces[target], X[row], points[target], strength)
+                lane, lanes = np.uint32(lowest(lanes)), lanes & (lanes - 1)
+                row, target = np.uint32(t * LANES + lane), np.uint32(targets[lane])
+                weight = weight_of(labelled, row)
+                add_pull(sums.forces[target], X[row], points[target], weight * strengths[lane])
                 sums.loads[target] += weight
 
 
 @inline
-def _weight(labelled: Labelled, row: int) -> float:
-    return labelled.weights[row] * labelled.class_weights[labelled.classes[row]]
+def weight_of(labelled: Labelled, row: Any) -> float:
+    return labelled.weights[row] * labelled.class_weights[np.uint32(labelled.classes[row])]

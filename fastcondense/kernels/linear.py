@@ -3,49 +3,101 @@
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import frozen, inline, kernel, light_kernel, loop_body, share
-from fastcondense.kernels.simd import LANES, PANEL
-from fastcondense.kernels.sketch import project
-from fastcondense.kernels.tiles import empty_lanes, load_tile, run_of_rows, tile_count
-from fastcondense.kernels.vectors import dot
+from fastcondense.kernels.jit import frozen, inline, kernel, light_kernel, share
+from fastcondense.kernels.simd import (
+    LANES,
+    PANEL,
+    REGISTER,
+    fma,
+    load_part,
+    maximum,
+    minimum,
+    registers,
+    splat,
+    store_part,
+)
+from fastcondense.kernels.vectors import dot, magnitude
 
+_HEIGHT, _DEPTH = 16 * PANEL, 192  # Of the part of a product's left side that stays in cache.
 _SPARE, _ROUNDS = 16, 3  # Extra directions, and rounds, that make subspace iteration converge.
 _SWEEPS = 20
 _SOLVER_ROUNDS, _RIDGE = 10, 0.003
 
 
-def multiply(X: np.ndarray, matrix: np.ndarray, shift: np.ndarray | None = None) -> np.ndarray:
-    """(X + shift) @ matrix.T, in X's precision."""
-    padded = np.zeros((-(-len(matrix) // PANEL) * PANEL, X.shape[1]), X.dtype)
-    padded[: len(matrix)] = matrix
-    shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift.astype(X.dtype)
+@light_kernel
+def rescale(
+    workers: int,
+    X: np.ndarray,
+    offset: np.ndarray,
+    scale: np.ndarray,
+    limit: float,
+    out: np.ndarray,
+) -> None:
+    """out = (X - offset) * scale, within ±limit. `offset` and `scale` may span several rows."""
+    for worker in prange(workers):
+        start, stop = share(worker, workers, len(X))
+        _rescale(X[start:stop].reshape(-1), offset, scale, limit, out[start:stop].reshape(-1))
+
+
+@inline
+def _rescale(
+    values: np.ndarray, offset: np.ndarray, scale: np.ndarray, limit: float, out: np.ndarray
+) -> None:
+    for start in range(0, len(values), len(offset)):
+        run, mapped = values[start : start + len(offset)], out[start : start + len(offset)]
+        for j in range(0, len(run), REGISTER):
+            gap = load_part(run, j, REGISTER) - load_part(offset, j, REGISTER)
+            store_part(
+                mapped, j, minimum(maximum(gap * load_part(scale, j, REGISTER), -limit), limit)
+            )
+
+
+def multiply(X: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """X @ matrix.T, in X's precision. A matrix that is itself a transpose is not copied."""
+    left, right = frozen(X), frozen(matrix.T, X.dtype)
     out = np.empty((len(X), len(matrix)), X.dtype)
-    _multiply(frozen(X), shift, padded, out)
+    _multiply(left if left.size > right.size else right, left, right, out)
     return out
 
 
 @light_kernel
 def _multiply(
-    workers: int, X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray
+    workers: int, larger: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray
 ) -> None:
+    """Workers share the rows of `out` or, if it is wider than it is tall, its columns."""
     for worker in prange(workers):
-        start, stop = share(worker, workers, tile_count(len(X)))
-        _multiply_tiles(X, shift, matrix, out, start, stop)
+        n, strips = len(out), -(-out.shape[1] // LANES)
+        rows = share(worker, workers, n) if n >= out.shape[1] else (0, n)
+        columns = (0, strips) if n >= out.shape[1] else share(worker, workers, strips)
+        _multiply_part(left[rows[0] : rows[1]], right, columns, out[rows[0] : rows[1]])
 
 
-@loop_body
-def _multiply_tiles(
-    X: np.ndarray, shift: np.ndarray, matrix: np.ndarray, out: np.ndarray, start: int, stop: int
+@inline
+def _multiply_part(
+    left: np.ndarray, right: np.ndarray, strips: tuple[int, int], out: np.ndarray
 ) -> None:
-    tile, products = empty_lanes(X.shape[1], X.dtype), empty_lanes(len(matrix), X.dtype)
-    rows = np.empty(LANES, np.uint32)
-    for t in range(start, stop):
-        run_of_rows(t, len(X), rows)
-        load_tile(X, rows, shift, 1.0, tile)
-        project(tile, matrix, products)
-        for lane in range(LANES):
-            for j in range(out.shape[1]):
-                out[rows[lane], j] = products[j, lane]
+    for top in range(0, len(out), _HEIGHT):
+        for near in range(0, max(len(right), 1), _DEPTH):
+            for strip in range(*strips):
+                for first in range(top, min(top + _HEIGHT, len(out)), PANEL):
+                    _add_panel(left[first:], right, near, strip * LANES, out[first:])
+
+
+@inline
+def _add_panel(
+    left: np.ndarray, right: np.ndarray, near: int, column: int, out: np.ndarray
+) -> None:
+    """Carry the sums of PANEL rows and LANES columns through the terms from `near` on."""
+    sums, last = registers(splat(out.dtype.type(0), LANES), PANEL), len(out) - 1
+    if near:
+        for p in range(PANEL):
+            sums[p] = load_part(out[np.uint64(min(p, last))], column, LANES)
+    for i in range(np.uint64(near), np.uint64(min(near + _DEPTH, len(right)))):
+        values = load_part(right[i], column, LANES)
+        for p in range(PANEL):
+            sums[p] = fma(values, left[np.uint64(min(p, last)), i], sums[p])
+    for p in range(PANEL):
+        store_part(out[np.uint64(min(p, last))], column, sums[p])
 
 
 @kernel
@@ -66,21 +118,29 @@ def orthonormalize(vectors: np.ndarray) -> None:
 
 def leading_directions(centred: np.ndarray, count: int, rounds: int) -> np.ndarray:
     """Orthonormal rows that nearly span the first principal components, by subspace iteration."""
-    columns = np.ascontiguousarray(centred.T)
-    basis = np.random.default_rng(0).standard_normal((count, centred.shape[1]))
+    basis = np.random.default_rng(0).random((count, centred.shape[1])) - 0.5
     for _ in range(rounds):
-        basis = multiply(columns, multiply(centred, basis).T).T.astype(np.float64, order="C")
+        basis = _times_scatter(basis, centred)
         orthonormalize(basis)
     return basis
+
+
+def _times_scatter(vectors: np.ndarray, centred: np.ndarray) -> np.ndarray:
+    """vectors @ centred.T @ centred, as float64."""
+    return multiply(multiply(centred, vectors).T, centred.T).astype(np.float64)
+
+
+def _scale_down(values: np.ndarray) -> np.ndarray:
+    return values / (magnitude(frozen(values).ravel()) or 1)
 
 
 def principal_components(X: np.ndarray, count: int) -> np.ndarray:
     """The first principal directions as rows, the widest first."""
     centred = X - X[0]
     centred -= centred.mean(axis=0)
-    centred /= np.abs(centred).max() or 1
+    centred = _scale_down(centred)
     basis = leading_directions(centred, min(count + _SPARE, centred.shape[1]), _ROUNDS)
-    scores = multiply(centred, basis).T.astype(np.float64, order="C")
+    scores = multiply(centred, basis).T.astype(np.float64)
     return multiply(eigenvectors(multiply(scores, scores))[:count], basis.T)
 
 
@@ -89,14 +149,11 @@ def solve_covariance(centred: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
     Conjugate gradients stop early, which keeps directions that only seem thin from taking over.
     """
-    centred = centred / (np.abs(centred).max() or 1)
-    columns, ridge = (
-        np.ascontiguousarray(centred.T),
-        _RIDGE * np.square(centred).mean() * len(centred),
-    )
+    centred = _scale_down(centred)
+    ridge = _RIDGE * np.einsum("ij,ij->j", centred, centred).mean()
     solution, residual, direction = np.zeros(targets.shape), targets.astype(np.float64), targets
     for _ in range(_SOLVER_ROUNDS):
-        image = multiply(columns, multiply(centred, direction).T).T + (ridge or 1) * direction
+        image = _times_scatter(direction, centred) + (ridge or 1) * direction
         before = np.square(residual).sum(axis=1, keepdims=True) + 1e-30
         step = before / ((direction * image).sum(axis=1, keepdims=True) + 1e-30)
         solution, residual = solution + step * direction, residual - step * image

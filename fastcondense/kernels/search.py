@@ -21,12 +21,13 @@ from fastcondense.kernels.simd import (
     maximum,
     minimum,
     registers,
+    root,
     splat,
     store,
     view,
 )
 from fastcondense.kernels.sketch import UNDERFLOW, Frame, plain_sketch
-from fastcondense.kernels.tiles import add_products, empty_lanes, load_tile, tile_count
+from fastcondense.kernels.tiles import add_products, empty_lanes, is_run, load_tile, tile_count
 from fastcondense.kernels.tree import narrow
 from fastcondense.kernels.vectors import squared_distance, squared_distances
 
@@ -97,28 +98,38 @@ def search(
 ) -> np.ndarray:
     """Fill `indices` and Euclidean `distances`, each (rows, m). Return each worker's work.
 
-    With m = 1, `distances` may be empty, and then few rows need to be measured at all.
+    If `distances` is empty, few rows need to be measured at all. If there are as many answers for
+    each group as X has rows, each group writes its own.
     """
     work = np.empty((workers, 2), np.int64)
     for worker in prange(workers):
         space = make_workspace(layout, centers, indices.shape[1])
         for span in layout.spans[worker::workers]:
+            first = span[2] * len(X) % len(indices)
             for t in range(span[0], span[1]):
                 search_tile(X, frame, layout, centers, span, t, len(distances) > 0, space)
-                _write(layout.order[t], space, indices, distances)
+                _write(layout.order[t], space, indices[first:], distances[first:])
         work[worker, 0], work[worker, 1] = space.work[0], space.work[1]
     return work
 
 
 @inline
 def _write(rows: np.ndarray, space: Workspace, indices: np.ndarray, distances: np.ndarray) -> None:
-    for lane in range(LANES):
+    for rank in range(len(space.found)):
+        found, lengths = space.found[rank], space.squared[rank]
         if len(distances):
-            for rank in range(len(space.found)):
-                indices[rows[lane], rank] = space.found[rank, lane]
-                distances[rows[lane], rank] = np.sqrt(space.squared[rank, lane])
-        elif indices[rows[lane], 0] != space.found[0, lane]:  # Threads share these cache lines.
-            indices[rows[lane], 0] = space.found[0, lane]
+            store(lengths, 0, root(load(lengths, 0, LANES)))
+        if len(space.found) == 1 and is_run(rows):
+            store(indices[rows[0]], 0, load(found, 0, LANES))
+            if len(distances):
+                store(distances[rows[0]], 0, convert(load(lengths, 0, LANES), distances.dtype))
+        elif len(distances):
+            for lane in range(LANES):
+                indices[rows[lane], rank], distances[rows[lane], rank] = found[lane], lengths[lane]
+        else:
+            for lane in range(LANES):
+                if indices[rows[lane], rank] != found[lane]:  # Threads share these cache lines.
+                    indices[rows[lane], rank] = found[lane]
 
 
 @inline
@@ -226,10 +237,13 @@ def _screen(
 
 @inline
 def _close_calls(keys: np.ndarray, mask: int, norms: np.ndarray, slack: float) -> int:
-    """The lanes in which rounding could have swapped the two lowest bounds."""
-    best = maximum(view(load(keys[0], 0, LANES) | mask, np.float32), 0)
-    at_most = fma(load(norms, 0, LANES), 8 * slack, best + 16 * UNDERFLOW) * (1 + 8 * slack)
-    return view(load(keys[1], 0, LANES) & ~mask, np.float32) <= at_most
+    """The lanes in which rounding could have swapped two of the lowest bounds."""
+    lanes = 0
+    for rank in range(len(keys) - 1):
+        bound = maximum(view(load(keys[rank], 0, LANES) | mask, np.float32), 0)
+        at_most = fma(load(norms, 0, LANES), 8 * slack, bound + 16 * UNDERFLOW) * (1 + 8 * slack)
+        lanes |= view(load(keys[rank + 1], 0, LANES) & ~mask, np.float32) <= at_most
+    return lanes
 
 
 @inline
@@ -244,7 +258,7 @@ def _settle(
 ) -> None:
     """Measure the m lowest bounds, then every other that could still beat them."""
     found, squared, keys, m = space.found, space.squared, space.keys, len(space.found)
-    measure_found(X, rows, points, found, squared)
+    _measure_and_sort(X, rows, points, found, squared)
     space.work[1] += m * LANES
 
     limits = convert(load(squared[-1], 0, LANES) * scale * scale, np.float32)
@@ -268,10 +282,9 @@ def _settle(
 
 
 @inline
-def measure_found(
+def _measure_and_sort(
     X: np.ndarray, rows: np.ndarray, points: np.ndarray, found: np.ndarray, squared: np.ndarray
 ) -> None:
-    """Measure a tile's distances to the centres in `found`, and sort both by them."""
     for rank in range(len(found)):
         squared_distances(X, rows, points, found[rank], squared[rank])
         lanes = load(squared[rank], 0, LANES) <= load(squared[rank - 1], 0, LANES) if rank else 0

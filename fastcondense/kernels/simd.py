@@ -231,6 +231,16 @@ def maximum(call: _Call) -> Any:
     return call.builder.select(_compare(call, ">"), *call.operands())
 
 
+@_operation(lambda bits, vector, other: vector)
+def where(call: _Call) -> Any:
+    """where(bits, vector, other): the vector in the lanes that a comparison set."""
+    lanes = call.result.lanes
+    bits = call.builder.trunc(call.values[0], ir.IntType(lanes))
+    mask = call.builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
+    other = call.spread(call.values[2], call.types[2], call.result)
+    return call.builder.select(mask, call.values[1], other)
+
+
 def _fold(call: _Call, combine: Callable[[Any, Any], Any]) -> Any:
     vector, builder = call.values[0], call.builder
     while half := vector.type.count // 2:
@@ -288,6 +298,12 @@ def totals(call: _Call) -> Any:
 def lowest(call: _Call) -> Any:
     """The first lane that is set in a comparison's result."""
     return call.builder.cttz(call.values[0], cgutils.true_bit)
+
+
+@_operation(lambda bits: types.int64)
+def count_set(call: _Call) -> Any:
+    """How many lanes are set in a comparison's result."""
+    return call.builder.ctpop(call.values[0])
 
 
 def _arithmetic(key: Any, instruction: str) -> None:

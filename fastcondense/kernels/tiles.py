@@ -20,7 +20,7 @@ from fastcondense.kernels.simd import (
 )
 
 _CACHE_LINE = 64
-IN_ORDER = np.arange(PANEL, dtype=np.uint32)
+IN_ORDER = np.arange(LANES, dtype=np.uint32)
 
 
 @inline
@@ -95,6 +95,13 @@ def empty_lanes(count: int, dtype: Any) -> np.ndarray:
 @inline
 def tile_count(rows: int) -> int:
     return -(-rows // LANES)
+
+
+@inline
+def is_run(rows: np.ndarray) -> bool:
+    """Whether these are a whole tile of the rows in their own order."""
+    strays = load(rows, 0, LANES) != load(IN_ORDER, 0, LANES) | rows[0] // LANES * LANES
+    return not strays
 
 
 @inline

@@ -43,8 +43,12 @@ def squared_distances(
     """out[lane] = squared_distance(X[rows[lane]], points[ids[lane]]), for a tile at once."""
     parts = registers(splat(X.dtype.type(0), REGISTER), REGISTER)
     for first in range(0, LANES, REGISTER):
-        for i in range(REGISTER):
-            parts[i] = _squared_gaps(X[rows[first + i]], points[np.uint32(ids[first + i])])
+        if X.shape[1] <= REGISTER:  # Apart, as the compiler then unrolls it.
+            for i in range(REGISTER):
+                parts[i] = _last_gaps(X[rows[first + i]], points[np.uint32(ids[first + i])], 0)
+        else:
+            for i in range(REGISTER):
+                parts[i] = _squared_gaps(X[rows[first + i]], points[np.uint32(ids[first + i])])
         store(out, first, convert(totals(parts), np.float64))
     results = load(out, 0, LANES)
     lanes = (results <= _SMALLEST) | (results >= _LARGEST)
@@ -57,8 +61,7 @@ def squared_distances(
 def _squared_gaps(x: np.ndarray, c: np.ndarray) -> Any:
     """A register whose lanes sum to |x - c|²."""
     last = (len(x) - 1) // REGISTER * REGISTER
-    gap = load_part(x, last, REGISTER) - load_part(c, last, REGISTER)
-    result = gap * gap
+    result = _last_gaps(x, c, last)
     if last:
         sums, whole = registers(splat(x.dtype.type(0), REGISTER), _CHAINS), last // _RUN * _RUN
         for j in range(0, whole, _RUN):
@@ -70,6 +73,12 @@ def _squared_gaps(x: np.ndarray, c: np.ndarray) -> Any:
             result = fma(gap, gap, result)
         result = result + ((sums[0] + sums[1]) + (sums[2] + sums[3]))
     return result
+
+
+@inline
+def _last_gaps(x: np.ndarray, c: np.ndarray, start: int) -> Any:
+    gap = load_part(x, start, REGISTER) - load_part(c, start, REGISTER)
+    return gap * gap
 
 
 @inline
@@ -93,10 +102,23 @@ def add_pull(sums: np.ndarray, x: np.ndarray, c: np.ndarray, strength: float) ->
     """sums += strength * (x - c), in float64."""
     whole = len(x) // _DOUBLES * _DOUBLES
     for j in range(0, whole, _DOUBLES):
-        gap = convert(load(x, j, _DOUBLES), np.float64) - convert(load(c, j, _DOUBLES), np.float64)
-        store(sums, j, fma(gap, strength, load(sums, j, _DOUBLES)))
-    for j in range(whole, len(x)):
-        sums[j] += strength * (np.float64(x[j]) - np.float64(c[j]))
+        _add_gap(
+            sums, j, load(x, j, _DOUBLES), load(c, j, _DOUBLES), strength, load(sums, j, _DOUBLES)
+        )
+    # A masked store would stall the next load of these sums.
+    if _DOUBLES > 4 and len(x) & 4:
+        _add_gap(sums, whole, load(x, whole, 4), load(c, whole, 4), strength, load(sums, whole, 4))
+    if _DOUBLES > 2 and len(x) & 2:
+        j = len(x) & ~3
+        _add_gap(sums, j, load(x, j, 2), load(c, j, 2), strength, load(sums, j, 2))
+    if len(x) & 1:
+        j = len(x) - 1
+        _add_gap(sums, j, load(x, j, 1), load(c, j, 1), strength, load(sums, j, 1))
+
+
+@inline
+def _add_gap(sums: np.ndarray, j: int, x: Any, c: Any, strength: float, before: Any) -> None:
+    store(sums, j, fma(convert(x, np.float64) - convert(c, np.float64), strength, before))
 
 
 @light_kernel

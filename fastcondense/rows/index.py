@@ -15,7 +15,7 @@ from fastcondense.kernels.sketch import plain_frame, sketch_centers, sketch_rows
 from fastcondense.kernels.tiles import empty_lanes
 from fastcondense.kernels.tree import bound_tiles
 from fastcondense.rows import paths
-from fastcondense.rows.layout import cut, sort_as_trees, tile_order
+from fastcondense.rows.layout import cut, group_sizes, sort_as_trees, tile_order
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
 _WORK_A_CALL = 2**33  # Products for each thread: a few tenths of a second.
@@ -73,6 +73,22 @@ class RowIndex:
         self.run(search, centers, indices, distances, **among)
         return distances, indices
 
+    def nearest_by_group(
+        self, centers: np.ndarray, bounds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same for ungrouped rows and every group of centres, each as (groups, rows)."""
+        shape, each = (len(bounds) - 1, len(self.X)), copy.copy(self)
+        spans = np.tile(self.layout.spans, (shape[0], 1))
+        spans[:, 2] = np.arange(shape[0]).repeat(len(self.layout.spans))
+        each.layout, each._on_trial = self.layout._replace(spans=spans), False
+        if not len(each.layout.tiles) and shape[0] > 2:
+            each.layout = each.layout._replace(
+                tiles=self._sketch(each.layout.order, self.X.shape[1])
+            )
+        distances, indices = np.empty(shape, self.X.dtype), np.empty(shape, np.int32)
+        each.run(search, centers, indices.reshape(-1, 1), distances.reshape(-1, 1), bounds=bounds)
+        return distances, indices
+
     def assign(self, centers: np.ndarray, labels: np.ndarray | None = None, **among: Any) -> Any:
         """Each row's nearest centre, without measuring how near; in `labels`, if given."""
         labels = np.empty(len(self.X), np.int32) if labels is None else labels
@@ -100,7 +116,7 @@ class RowIndex:
         table = sketch_centers(points, self.frame) if searches else _NO_TABLE
         work = [
             fused_pass(self.X, self.frame, piece, Centers(points, table, bounds), *args)
-            for piece in _pieces(layout, points.size // (len(bounds) - 1))
+            for piece in _pieces(layout, points.size // self._n_groups)
         ]
         if self._on_trial and searches:
             first, stop, group = layout.spans.T
@@ -111,6 +127,7 @@ class RowIndex:
         self, searches: float, groups: np.ndarray | None, may_project: bool = True
     ) -> None:
         order, tile_bounds = tile_order(len(self.X), groups)
+        self._n_groups = len(tile_bounds) - 1
         (n, d), path, adaptive = self.X.shape, self._algorithm, self._algorithm == "auto"
         if adaptive:
             largest = LANES * np.diff(tile_bounds).max()
@@ -126,7 +143,7 @@ class RowIndex:
                 self.frame = paths.with_basis(self.frame, basis)
         tiles = boxes = _NOTHING
         if path == "kd_tree":
-            sort_as_trees(self.X, order, np.array([n]) if groups is None else np.bincount(groups))
+            sort_as_trees(self.X, order, np.array([n]) if groups is None else group_sizes(groups))
             tiles, boxes = self._sketch(order, d), np.empty((len(order), 2, d), np.float32)
             bound_tiles(tiles, boxes)
         elif len(self.frame.basis):

@@ -1,5 +1,6 @@
 """Labelled rows in memory, and the passes that drivers run over them."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
@@ -10,7 +11,6 @@ from scipy.sparse import csr_array
 from fastcondense.inputs import reach_of
 from fastcondense.kernels.forces import (
     COUNT_ONLY,
-    SOFTMAX,
     Labelled,
     Links,
     Rule,
@@ -23,7 +23,7 @@ from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.rows.clusters import Clusters
 from fastcondense.rows.index import RowIndex
-from fastcondense.rows.layout import bounds_of, by_group
+from fastcondense.rows.layout import bounds_of, by_group, group_masses, group_sizes
 from fastcondense.rows.points import Points
 
 COUNT = Rule(COUNT_ONLY, 1)
@@ -71,10 +71,10 @@ class LabelledRows(Points):
         return self[:kept], self[kept:]
 
     def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.classes, minlength=self.n_classes)
+        return group_sizes(self.classes, self.n_classes)
 
     def class_masses(self) -> np.ndarray:
-        return np.bincount(self.classes, self.weights, self.n_classes)
+        return group_masses(self.classes, self.weights, self.n_classes)
 
     def clusters(self, counts: np.ndarray, searches: float) -> Clusters:
         """Lloyd's pass within each class, for so many centres in each."""
@@ -86,6 +86,25 @@ class LabelledRows(Points):
         )
         return Clusters(index, self.weights, bounds_of(counts))
 
+    def remembering(self, m: int) -> Self:
+        """These rows, with room to keep each one's m neighbours from a search for later passes."""
+        rows = copy.copy(self)
+        rows._neighbours = np.zeros((-(-len(self) // LANES), m, LANES), np.int32)
+        return rows
+
+    def run_of(self, start: int, stop: int) -> Self:
+        """Rows that share what these remember. `start` must begin a tile."""
+        part = self[start:stop]
+        if self._neighbours is not None:
+            part._neighbours = self._neighbours[start // LANES : -(-stop // LANES)]
+        return part
+
+    def neighbours(self, points: np.ndarray, m: int, recall: bool) -> np.ndarray:
+        """Each row's m nearest points: as the last search left them, if asked to `recall`."""
+        if not recall or self._neighbours is None:
+            return self.index(len(points)).nearest(points, m)[1]
+        return self._neighbours[:, :m].transpose(0, 2, 1).reshape(-1, m)[: len(self)]
+
     def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
         """All but the last `withheld` rows, in runs of about `size`, for so many searches each."""
         stop = len(self) - withheld
@@ -96,7 +115,7 @@ class LabelledRows(Points):
         batches = []
         bounds = np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)
         for start, end in pairwise(bounds):
-            batches.append(self[start:end])
+            batches.append(self.run_of(start, end))
             batches[-1]._index = self.index(n_prototypes).part(start, end, visits)
         return batches
 
@@ -138,10 +157,10 @@ class LabelledRows(Points):
         class_weights: np.ndarray | None = None,
     ) -> tuple[Sums, Links]:
         (k, d), links = prototypes.points.shape, empty_links(self.X, rule)
-        if rule.recall and self._neighbours is not None:
+        if self._neighbours is not None and self._neighbours.shape == links.neighbours.shape:
             links = Links(self._neighbours, links.targets, links.strengths)
-        elif rule.kind == SOFTMAX:
-            self._neighbours, rule = links.neighbours, rule._replace(recall=False)
+        elif rule.recall:
+            rule = rule._replace(recall=False)
         sums = empty_sums(k, d, self.n_classes, rule, by_class)
         factors = self.class_weights if class_weights is None else class_weights
         labelled = Labelled(self.classes, self.weights, factors, prototypes.labels)
@@ -149,11 +168,3 @@ class LabelledRows(Points):
             force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.recall
         )
         return sums, links
-
-
-def fair_order(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A shuffle that begins with a row of every class, then spreads each class evenly."""
-    shuffled = rng.permutation(len(classes)).astype(np.int32)
-    shuffled, sizes = shuffled[by_group(classes[shuffled])], np.bincount(classes)
-    places = np.arange(len(classes)) - bounds_of(sizes)[:-1].repeat(sizes)
-    return shuffled[np.argsort(places / sizes.repeat(sizes), kind="stable")]

@@ -3,6 +3,8 @@
 import numpy as np
 
 from fastcondense.kernels import threads
+from fastcondense.kernels.groups import deal_fairly, sort_by_group, weigh_groups
+from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tree import FANOUT, split_nodes
 
@@ -15,10 +17,10 @@ def tile_order(n: int, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarra
         order = np.arange(n + -n % LANES, dtype=np.uint32)
         order[n:] = n - 1
         return order.reshape(-1, LANES), np.array([0, len(order) // LANES])
-    sizes, rows = np.bincount(groups), by_group(groups)
-    ends = np.repeat(sizes.cumsum(), -sizes % LANES)
-    order = np.insert(rows.astype(np.uint32), ends, rows[ends - 1])
-    return order.reshape(-1, LANES), bounds_of(-(-sizes // LANES))
+    tile_bounds = bounds_of(-(-group_sizes(groups) // LANES))
+    order = np.empty(tile_bounds[-1] * LANES, np.uint32)
+    sort_by_group(frozen(groups, np.int32), tile_bounds * LANES, order)
+    return order.reshape(-1, LANES), tile_bounds
 
 
 def sort_as_trees(X: np.ndarray, order: np.ndarray, sizes: np.ndarray) -> None:
@@ -39,13 +41,34 @@ def sort_as_trees(X: np.ndarray, order: np.ndarray, sizes: np.ndarray) -> None:
 
 
 def by_group(groups: np.ndarray) -> np.ndarray:
-    """A stable argsort, which NumPy does in linear time on short integers."""
-    return np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
+    """A stable argsort, in linear time."""
+    order = np.empty(len(groups), np.uint32)
+    sort_by_group(frozen(groups, np.int32), bounds_of(group_sizes(groups)), order)
+    return order
+
+
+def fair_order(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A shuffle that begins with a row of every group, then spreads each group evenly."""
+    order = np.empty(len(groups), np.int32)
+    deal_fairly(by_group(groups), bounds_of(group_sizes(groups)), int(rng.integers(2**63)), order)
+    return order
+
+
+def group_sizes(groups: np.ndarray, count: int | None = None) -> np.ndarray:
+    """`np.bincount`, which would first copy the groups. Those numbered -1 are left out."""
+    count = int(groups.max()) + 1 if count is None else count
+    return weigh_groups(frozen(groups, np.int32), frozen(np.empty(0)), count)[0]
+
+
+def group_masses(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    return weigh_groups(frozen(groups, np.int32), frozen(weights, np.float64), count)[1]
 
 
 def bounds_of(counts: np.ndarray) -> np.ndarray:
     """Where each of these consecutive ranges starts, and where the last one stops."""
-    return np.concatenate([[0], np.cumsum(counts)])
+    bounds = np.zeros(len(counts) + 1, np.intp)
+    counts.cumsum(out=bounds[1:])
+    return bounds
 
 
 def cut(bounds: np.ndarray, size: int) -> np.ndarray:

@@ -5,8 +5,9 @@ import numpy as np
 from fastcondense.inputs import blocks, float_type
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.means import add_moments
+from fastcondense.rows.layout import group_masses
 
-_CHUNKS = 64
+_CHUNKS, _CHUNK_RUN = 64, 32
 
 
 def cell_moments(
@@ -22,7 +23,7 @@ def cell_moments(
     for block in blocks(X, 2**21):
         rows = frozen(X[block], float_type(X))
         add_moments(rows, frozen(weights[block]), cells[block], anchors, moments)
-    masses = np.bincount(cells + 1, weights, len(anchors) + 1)[1:]
+    masses = group_masses(cells, weights, len(anchors))
     moments /= np.where(masses > 0, masses, 1)[:, None, None]
     with np.errstate(over="ignore", invalid="ignore"):  # Variances beyond float64 become 0.
         variances = np.nan_to_num(moments[:, 1] - moments[:, 0] ** 2, posinf=0)
@@ -46,7 +47,9 @@ def pool_moments(a: Moments, b: Moments) -> Moments:
 def column_moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and variance; that of a constant column is exactly 0."""
     count = min(len(X) // 1024 + 1, _CHUNKS)
-    chunks = (np.arange(len(X), dtype=np.int32) >> 5) % count  # Threads sum chunks side by side.
+    # Threads sum chunks side by side.
+    chunks = np.arange(count, dtype=np.int32).repeat(_CHUNK_RUN)
+    chunks = np.tile(chunks, -(-len(X) // len(chunks)))[: len(X)]
     masses, means, variances = cell_moments(X, weights, chunks, X[:1].repeat(count, axis=0))
     shares = (masses / masses.sum())[:, None]
     mean = means[0] + (shares * (means - means[0])).sum(axis=0)

@@ -14,12 +14,13 @@ ALGORITHMS = ("auto", "brute", "kd_tree", "projection")
 
 _SIFT = 8  # Keeping the lowest bounds, for each centre.
 _SPLIT = 300  # One level of the tree.
+_PROJECT = 200  # Finding directions and projecting on them, for each feature.
 _MEASURE = 8  # One feature of a direct distance.
 
 
 def promising_path(rows: float, features: int, centers: float, searches: float, room: float) -> str:
     """The path to try on groups of this size. The first search shows whether it was right."""
-    if features >= 96 and centers >= 48 and rows >= 256:
+    if features >= 96 and centers >= 48 and rows >= 256 and centers * searches >= _PROJECT:
         return "projection"
     if features > min(20, room / 4 - 2) or centers < 32 or rows < 64 * LANES:
         return "brute"

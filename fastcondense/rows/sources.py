@@ -20,6 +20,7 @@ from fastcondense.inputs import (
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.rows.labelled import LabelledRows
+from fastcondense.rows.layout import group_sizes
 from fastcondense.rows.partitions import LocalStore, Store, fits_in_memory, float_rows
 from fastcondense.rows.passes import AnyPoints, Rows
 from fastcondense.rows.points import Points
@@ -117,7 +118,7 @@ class Source:
         table = self.table = make_table(
             X, reach_of(X, self.names), y, sample_weight, self._class_weight
         )
-        return Census(table.reach, table.classes, np.bincount(table.numbers), np.empty(0))
+        return Census(table.reach, table.classes, group_sizes(table.numbers), np.empty(0))
 
     def load(self, counts: np.ndarray, algorithm: str, rng: np.random.Generator) -> None:
         """Make the working copy: of all rows, or of enough to seed so many prototypes a class."""

@@ -79,6 +79,9 @@ class SpreadRows:
     def expect(self, n_centers: int, searches: float) -> None:
         """Nothing outlives a pass, so there is nothing to prepare."""
 
+    def remembering(self, m: int) -> Self:
+        return self
+
     def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
         count = -(-len(self) // size)
         return [

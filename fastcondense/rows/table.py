@@ -14,7 +14,8 @@ from fastcondense.inputs import (
     safe_scale,
 )
 from fastcondense.kernels.jit import frozen
-from fastcondense.rows.labelled import LabelledRows, fair_order
+from fastcondense.rows.labelled import LabelledRows
+from fastcondense.rows.layout import fair_order, group_masses
 from fastcondense.rows.partitions import float_rows
 from fastcondense.space import Metric
 
@@ -40,7 +41,9 @@ def make_table(
     counted = None if weights.all() else np.flatnonzero(weights)
     which = slice(None) if counted is None else counted
     classes, numbers = encode_labels(y[which])
-    factors = class_weights_for(class_weight, classes, np.bincount(numbers, weights[which]))
+    factors = class_weights_for(
+        class_weight, classes, group_masses(numbers, weights[which], len(classes))
+    )
     return Table(X, reach, weights, counted, numbers, classes, factors)
 
 
@@ -71,14 +74,17 @@ class WorkingCopy:
         if self._unit != 1:
             self._points *= self._unit
         self.metric = self._in_units(Metric.euclidean(table.X.shape[1]))
-        weights = table.weights[self.order]
-        self.weight_unit = 2.0 ** -np.frexp(weights.max())[1]
+        weights, heaviest = table.weights, table.weights.max()
+        self.weight_unit = 2.0 ** -np.frexp(heaviest)[1]
+        # Most tables have even weights, which need no shuffling.
+        weights = weights[: len(order)].copy() if weights.min() == heaviest else weights[self.order]
+        weights *= self.weight_unit
         self.rows = LabelledRows(
             frozen(self._points),
-            weights * self.weight_unit,
+            weights,
             table.reach * self._unit,
             algorithm,
-            table.numbers[order],
+            table.numbers.take(order),
             table.class_weights,
         )
 

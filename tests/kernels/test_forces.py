@@ -4,12 +4,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcondense.kernels import threads
 from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
-from fastcondense.kernels.forces import PAIR, SOFTMAX, Rule
+from fastcondense.kernels.forces import COUNT_ONLY, PAIR, SOFTMAX, Rule
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.stretch import link_scatter
 from fastcondense.rows.labelled import LabelledRows, Prototypes
 from tests import oracles
-from tests.support import PRUNED, assert_same, each_dtype, tangle
+from tests.support import PRUNED, assert_same, awkward, each_awkward, each_dtype, tangle
 
 each_width = pytest.mark.parametrize("d", [1, 5, 19])
 RULE = Rule(SOFTMAX, 6, 4.0, 0.3, 0.05)
@@ -68,11 +68,25 @@ def test_bits_depend_on_neither_path_nor_threads(algorithm):
         assert_same(problem(5, float, algorithm)[0].forces(prototypes, RULE, True), expected)
 
 
-def test_recalled_neighbours_are_measured_and_sorted_anew():
-    rows, prototypes, _ = problem(5)
+@pytest.mark.parametrize("algorithm", ["brute", *PRUNED])
+@pytest.mark.parametrize("kind", [SOFTMAX, COUNT_ONLY])
+def test_recalled_neighbours_are_measured_anew(kind, algorithm):
+    rows, prototypes, _ = problem(5, float, algorithm)
     rule, moved = RULE._replace(neighbours=23), prototypes._replace(points=prototypes.points * 0.7)
-    rows.forces(prototypes, rule)
-    assert_same(rows.forces(moved, rule._replace(recall=True)), rows.forces(moved, rule))
+    remembering = rows.remembering(23)
+    remembering.forces(prototypes, rule._replace(kind=kind))
+    recalled = remembering.run_of(64, 301).forces(moved, rule._replace(recall=True))
+    assert_allclose(recalled.forces, rows[64:].forces(moved, rule).forces, atol=1e-12)
+
+
+@each_dtype
+@each_awkward
+def test_counting_leaves_the_exact_neighbours(kind, dtype):
+    X, y = frozen(awkward(kind, 400, 5, dtype)), np.zeros(400, np.int32)
+    rows = LabelledRows(X[:360], np.ones(360), float(np.abs(X).max()), "brute", y[:360], np.ones(1))
+    rows = rows.remembering(6)
+    rows.forces(Prototypes(X[360:], y[360:]), Rule(COUNT_ONLY, 6))
+    assert_array_equal(rows.neighbours(X[360:], 6, True), rows.neighbours(X[360:], 6, False))
 
 
 @each_dtype
@@ -80,7 +94,8 @@ def test_recalled_neighbours_are_measured_and_sorted_anew():
 def test_link_scatter(d, dtype):
     rows, prototypes, (X, _, weights, points, _) = problem(d, dtype)
     sums, links = rows.linked_forces(prototypes, RULE)
-    gaps, strengths = X - points[links.targets], links.strengths * (links.targets >= 0) * weights
+    targets, strengths = (np.hstack(part)[:, : len(X)] for part in links[1:])
+    gaps, strengths = X - points[targets], strengths * (targets >= 0) * weights
     scatter = link_scatter(rows.X, prototypes.points, weights, links, sums.forces)
     assert_allclose(scatter, np.einsum("mn,mni,mnj->ij", strengths, gaps, gaps), atol=1e-8)
 

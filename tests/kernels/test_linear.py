@@ -13,14 +13,27 @@ each_shape = pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (17, 9, 5), (2
 
 
 @each_dtype
-@each_shape
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(1, 1, 1), (17, 9, 5), (2001, 35, 33), (3, 400, 301), (140, 200, 70), (4, 0, 2)]
+)
 def test_multiply(n, d, k, dtype):
-    X, matrix = np.split(awkward("gaussian", n + k, d, dtype), [n])
+    X, matrix = np.split(np.random.default_rng(0).normal(size=(n + k, d)).astype(dtype), [n])
     with threads.use(2):
-        product = linear.multiply(X, matrix, matrix[0])
+        product = linear.multiply(X, matrix)
     assert product.dtype == dtype
-    expected = (X.astype(float) + matrix[0]) @ matrix.T
+    expected = X.astype(float) @ matrix.T
     assert_allclose(product, expected, atol=500 * np.finfo(dtype).eps)
+
+
+@each_dtype
+@pytest.mark.parametrize(("n", "d"), [(0, 2), (1, 1), (1001, 3), (25_001, 7), (301, 300)])
+def test_rescale(n, d, dtype):
+    rng = np.random.default_rng(0)
+    X, (offset, scale) = rng.normal(size=(n, d)).astype(dtype), rng.random((2, d), dtype)
+    out = np.empty_like(X)
+    with threads.use(2):
+        linear.rescale(frozen(X), np.tile(offset, 5), np.tile(scale, 5), 0.75, out)
+    assert_equal(out, np.clip((X - offset) * scale, -0.75, 0.75))
 
 
 def test_orthonormalize_zeroes_dependent_rows():
