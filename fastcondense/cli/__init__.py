@@ -1,5 +1,6 @@
 """The `fastcondense` command: parse, run, and turn each way of ending into an exit code."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -9,12 +10,14 @@ from importlib import import_module
 
 from fastcondense.cli.console import note
 from fastcondense.cli.parser import make_parser
+from fastcondense.cli.process import quick_imports
 
 _FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run these arguments or, with none, the process's own."""
     options = make_parser().parse_args(arguments)
     # A polite kill unwinds as Ctrl-C does, so that drafts and scratch files are removed.
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -22,7 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(str(message))
             # Imported late, so that --help answers at once.
-            import_module(f"fastcondense.cli.commands.{options.command}").run(options)
+            with quick_imports() if arguments is None else contextlib.nullcontext():
+                command = import_module(f"fastcondense.cli.commands.{options.command}")
+            command.run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -3,12 +3,14 @@
 import re
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastcondense.cli.console import counted, listed, note
 from fastcondense.cli.source import Source
+
+Column = tuple[str, Any]  # A name, and its values.
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#|unnamed: 0|__index_level_0__)"
@@ -41,6 +43,10 @@ def numbered(numbers: Iterable[int]) -> list[str]:
 def number_of(name: str) -> int | None:
     """The inverse of `numbered`."""
     return int(name[1:]) if re.fullmatch(r"x\d+", name) else None
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def find(source: Source, wanted: Iterable[str]) -> list[int]:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcondense.archive import Archive, pack, replacing
-from fastcondense.cli.columns import Layout, numbered
+from fastcondense.cli.columns import Column, Layout, numbered, unused_name
 from fastcondense.cli.console import counted, listed, printable
-from fastcondense.cli.output import Column, unused_name, write_table
 from fastcondense.condensate import Condensate
 from fastcondense.storage import to_arrays
 
@@ -50,6 +49,8 @@ def save_model(model: Model, options: Namespace) -> None:
         with replacing(options.output) as file:
             file.write(pack({**to_arrays(vars(condensate)), _LAYOUT: stored}))
         return
+    from fastcondense.cli.output import write_table  # PyArrow is slow to import.
+
     columns = model.columns(condensate.prototypes, condensate.labels)
     if options.weights:
         columns.append((unused_name("weight", layout.names), condensate.weights))

@@ -1,15 +1,13 @@
-"""Write tables whole or not at all, and never over an input."""
+"""Write tables whole or not at all."""
 
 import contextlib
 import csv
 import gzip
 import io
-import os
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -17,31 +15,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fastcondense.archive import replacing
+from fastcondense.cli.columns import Column
 from fastcondense.cli.console import note
 
-Column = tuple[str, Any]
-
-TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 _FORMULA = r"(?s)^(\s*(?:=.|[-+@].*[(|!]))"  # Not +1 or -ve, which call nothing.
 _WRITTEN_VALUES = 2**18
-
-
-def check_output(path: Path | None, endings: Sequence[str], inputs: Iterable[Path]) -> None:
-    """Refuse now what would otherwise fail, or do harm, after all the work."""
-    if path is None:
-        return
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise ValueError(f"{path} is an input, and is never overwritten. Name another output.")
-    if not path.name.lower().endswith(tuple(endings)):
-        raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(endings)}.")
-    if path.exists() and not path.is_file():
-        raise ValueError(f"Cannot write {path}: it is not a regular file.")
-    if not os.access(folder := path.resolve().parent, os.W_OK | os.X_OK):
-        raise ValueError(f"Cannot write {path}: there is no writable folder {folder}.")
-
-
-def unused_name(name: str, taken: Collection[str]) -> str:
-    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def write_table(parts: Iterable[list[Column]], options: Namespace) -> None:

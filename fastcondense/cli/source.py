@@ -3,9 +3,10 @@
 import gzip
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 BATCH_VALUES = 2**21
 
@@ -14,7 +15,7 @@ class Batch(NamedTuple):
     """Consecutive rows."""
 
     X: Any  # A float array or CSR matrix, with NaN for a missing value.
-    texts: list[pa.Array]  # Columns as they were written, with null for a missing value.
+    texts: list["pa.Array"]  # Columns as they were written, with null for a missing value.
 
 
 class Source(Protocol):

@@ -9,24 +9,28 @@ import numpy as np
 from fastcondense.cli.console import shows_progress
 from fastcondense.cli.dataset import read_dataset
 from fastcondense.cli.models import Model, describe, save_model
-from fastcondense.cli.output import TABLES, check_output
-from fastcondense.estimators.classifier import PrototypeClassifier
-from fastcondense.estimators.condenser import Condenser
+from fastcondense.cli.paths import PROTOTYPES, check_output
+from fastcondense.fitting.condense import condense
+from fastcondense.fitting.settings import Settings
+from fastcondense.kernels import threads
+from fastcondense.rows.sources import Source
 
 
 def run(options: Namespace) -> None:
     start = time.perf_counter()
-    check_output(options.output, (*TABLES, ".npz"), [options.input])
+    check_output(options.output, PROTOTYPES, [options.input])
     X, numbers, classes, layout, named = read_dataset(options)
-    estimator = (PrototypeClassifier if options.classifier else Condenser)(
+    # The estimators' driver, as they themselves would import scikit-learn.
+    settings = Settings(
+        options.classifier,
         options.budget,
         metric=options.metric,
         snap=options.snap,
-        random_state=options.seed,
         verbose=shows_progress(),
     )
-    fitted = estimator.fit(X, numbers).condensate_
-    names = tuple(layout.feature_names) if named else None
-    model = Model(replace(fitted, labels=classes[fitted.labels], feature_names=names), layout)
+    source = Source(X, numbers, None, None, tuple(layout.feature_names) if named else None)
+    with threads.use(None, X):
+        fitted = condense(source, settings, np.random.default_rng(options.seed)).condensate
+    model = Model(replace(fitted, labels=classes[fitted.labels]), layout)
     save_model(model, options)
     print(describe(model, np.bincount(numbers), time=f"{time.perf_counter() - start:.1f} s"))

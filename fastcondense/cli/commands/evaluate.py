@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from fastcondense.archive import replacing
 from fastcondense.cli.dataset import read_dataset
-from fastcondense.cli.output import check_output
+from fastcondense.cli.paths import check_output
 from fastcondense.evaluation import evaluate
 from fastcondense.inputs import dense
 

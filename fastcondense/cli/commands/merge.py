@@ -4,14 +4,14 @@ from argparse import Namespace
 
 from fastcondense.cli.console import shows_progress
 from fastcondense.cli.models import Model, describe, load_model, save_model
-from fastcondense.cli.output import TABLES, check_output
+from fastcondense.cli.paths import PROTOTYPES, check_output
 from fastcondense.merging.sites import merge
 
 _CONDENSER_FIDELITY = 0.3
 
 
 def run(options: Namespace) -> None:
-    check_output(options.output, (*TABLES, ".npz"), options.models)
+    check_output(options.output, PROTOTYPES, options.models)
     sites = [load_model(path) for path in options.models]
     merged = merge(
         [site.condensate for site in sites],

@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from fastcondense.cli.columns import find, match
+from fastcondense.cli.columns import Column, find, match, unused_name
 from fastcondense.cli.console import listed, note
 from fastcondense.cli.dataset import complete_rows
 from fastcondense.cli.models import Model, load_model
-from fastcondense.cli.output import TABLES, Column, check_output, unused_name, write_table
+from fastcondense.cli.output import write_table
+from fastcondense.cli.paths import TABLES, check_output
 from fastcondense.cli.readers import open_source
 from fastcondense.cli.source import Source
 

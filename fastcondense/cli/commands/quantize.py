@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from fastcondense.archive import replacing
 from fastcondense.cli.console import counted, note
-from fastcondense.cli.output import check_output
+from fastcondense.cli.paths import check_output
 from fastcondense.colors import quantize
 from fastcondense.inputs import check_number
 

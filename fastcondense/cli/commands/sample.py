@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from fastcondense.cli.models import load_model
-from fastcondense.cli.output import TABLES, check_output, write_table
+from fastcondense.cli.output import write_table
+from fastcondense.cli.paths import TABLES, check_output
 from fastcondense.inputs import check_number
 
 _MOST_ROWS = 10**12

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-from sklearn.datasets import load_svmlight_file
 
 from fastcondense.cli.columns import number_of, numbered
 from fastcondense.cli.source import Batch, open_plain
@@ -41,6 +40,8 @@ class Libsvm:
         self.head: list[tuple[str, ...]] = []
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
+        from sklearn.datasets import load_svmlight_file  # Slower to import than most jobs take.
+
         for rows in _rows(self._path, _BATCH_LETTERS):
             labels = [row.split(maxsplit=1)[0] for row in rows]
             # scikit-learn would make floats of the labels, so it is given none.
