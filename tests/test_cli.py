@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -130,15 +131,24 @@ def test_the_label_keeps_its_name_and_place(run):
 
 
 def test_labels_and_names_come_back_as_written(run):
-    labels = ["007", "7", "+1", "NA", "Größe", "-ve", 'it\'s "$x$"', "a,b", "#1"]
+    labels = ["007", "7", "+1", "NA", "Größe", "-ve", 'it\'s "$x$"', "a,b", "#1", "a\nb"]
     names = ['"; DROP TABLE t; --', "$1 'q'", "c0", "$\\kind$"]
     save("data.csv", [names, *rows(labels)])
-    run("condense data.csv -n 9 -o small.csv")
+    run("condense data.csv -n 10 -o small.csv")
     assert load("small.csv")[0] == names
     assert [row[3] for row in load("small.csv")[1:]] == sorted(labels)
-    run("condense data.csv -n 9 -o model.npz")
+    run("condense data.csv -n 10 -o model.npz")
     answers = parse(run("predict model.npz data.csv").out)[1:]
     assert answers == [row[3:] for row in rows(labels)]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])
+def test_tables_are_quoted_as_the_csv_module_would(run, name, separator):
+    labels = ["a,b", "a\tb", 'say "a"', "a\nb", None, "plain"]
+    columns = [("a,b", labels), ("n", [1.5, None, -2, 3, 4, 5]), ("flag", [True] * 6)]
+    output.write_table([columns], Namespace(output=Path(name), verbatim=False))
+    wanted = zip(labels, ["1.5", None, "-2", "3", "4", "5"], ["true"] * 6, strict=True)
+    assert Path(name).read_text() == as_text([["a,b", "n", "flag"], *wanted], delimiter=separator)
 
 
 def test_formulas_stay_text_in_a_spreadsheet(run):
@@ -275,7 +285,7 @@ def test_an_input_is_never_overwritten(run, name):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, stop):
     def interrupted(*_):
-        yield [NAMES]
+        yield b"width,height"
         signal.raise_signal(stop)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
@@ -313,6 +323,24 @@ def test_help_has_examples_and_loads_nothing_heavy():
     )
     assert "examples:" in result.stdout
     assert not {"numpy", "numba", "duckdb", "pyarrow", "PIL"} & set(result.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "unneeded"),
+    [
+        ("condense data.csv -o o.csv", set()),
+        ("predict model.npz data.csv -o o.csv", set()),
+        ("info model.npz", {"pyarrow", "duckdb"}),
+    ],
+)
+def test_a_command_of_its_own_process_imports_no_more_than_it_needs(run, line, unneeded):
+    run("condense data.csv -o model.npz")
+    result = python(
+        f"import os, sys; from fastcondense.cli import main; os.chdir({os.getcwd()!r});"
+        f"sys.argv[1:] = {line.split()}; code = main(); print(*sys.modules); sys.exit(code)"
+    )
+    assert result.returncode == 0, result.stderr
+    assert not {"sklearn", "pandas", *unneeded} & set(result.stdout.split())
 
 
 def test_without_the_extra_a_message_says_what_to_install():

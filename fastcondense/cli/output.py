@@ -1,9 +1,7 @@
 """Write tables whole or not at all."""
 
 import contextlib
-import csv
 import gzip
-import io
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -37,26 +35,37 @@ def write_table(parts: Iterable[list[Column]], options: Namespace) -> None:
         if name.endswith(".gz"):  # With no name or time inside, equal runs give equal bytes.
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-        for rows in _as_text(first.column_names, tables, options.verbatim):
-            text = io.StringIO()
-            csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-            file.write(text.getvalue().encode())
+        file.writelines(_as_text(first.column_names, tables, separator, options.verbatim))
 
 
-def _as_text(names: list[str], tables: Iterable[pa.Table], verbatim: bool) -> Iterator[Iterable]:
-    """The header, and then runs of rows."""
+def _as_text(
+    names: list[str], tables: Iterable[pa.Table], separator: str, verbatim: bool
+) -> Iterator[bytes]:
+    """The header, and then runs of rows. Arrow's own writer would quote every name and label."""
     guarded = False
 
-    def cells(column: pa.Array) -> list[str]:
+    def cells(column: pa.Array) -> pa.Array:
         nonlocal guarded
-        if column.type == pa.string() and not verbatim:
-            safe = pc.replace_substring_regex(column, _FORMULA, r"'\1")
-            column, guarded = safe, guarded or not safe.equals(column)
-        return column.cast(pa.string()).to_pylist()
+        text = column.cast(pa.string())
+        if pa.types.is_primitive(column.type):
+            return text
+        distinct = text.dictionary_encode()
+        written = distinct.dictionary
+        safe = written if verbatim else pc.replace_substring_regex(written, _FORMULA, r"'\1")
+        guarded |= not safe.equals(written)
+        return _quoted(safe, separator).take(distinct.indices)
 
-    yield [cells(pa.array(names))]
+    yield f"{separator.join(cells(pa.array(names)).to_pylist())}\n".encode()
     for table in tables:
         for batch in table.to_batches(max(_WRITTEN_VALUES // len(names), 1)):
-            yield zip(*map(cells, batch.columns), strict=True)
+            columns = map(cells, batch.columns)
+            lines = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
+            yield "\n".join([*lines.to_pylist(), ""]).encode()
     if guarded:
         note("Put ' before text that a spreadsheet would run as a formula. --verbatim does not.")
+
+
+def _quoted(cells: pa.Array, separator: str) -> pa.Array:
+    """In quotes, if a cell is empty or has a separator, quote or line end in it."""
+    doubled = pc.replace_substring(cells, '"', '""')
+    return pc.replace_substring_regex(doubled, f'(?s)^(|.*[{separator}"\r\n].*)$', r'"\1"')
