@@ -163,6 +163,36 @@ def test_a_row_id_is_left_out_aloud(name, cells, capsys):
     assert "looks like a row id" in capsys.readouterr().err
 
 
+def with_short_header(firsts, names=NAMES, **dialect):
+    body = ([first, *x, y] for first, x, y in zip(firsts, X.tolist(), Y, strict=True))
+    return as_text([names, *body], **dialect)
+
+
+AS_R_WRITES = {
+    "by default": with_short_header(map(str, range(1, 121)), delimiter=" ", quoting=2),
+    "shuffled": with_short_header(map(str, SERIALS), quoting=2),
+    "unquoted, with gaps": with_short_header(range(1, 241, 2), delimiter="\t"),
+    "named rows": with_short_header((f"box {n}" for n in SERIALS), delimiter=" "),
+}
+
+
+@pytest.mark.parametrize("form", AS_R_WRITES)
+def test_a_header_that_is_one_short_stands_over_row_names(form, capsys):
+    data = read(AS_R_WRITES[form])
+    assert_clean(data)
+    assert [*data.layout.feature_names, data.layout.label_name] == NAMES
+    assert "Leaving out 'row.names'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("firsts", "name"),
+    [(X[:, 0], "area"), (SERIALS, "area"), (["a", "b"] * 60, "shop"), (range(120), "id")],
+)
+def test_a_header_that_may_lack_another_name_is_refused(firsts, name):
+    with pytest.raises(ValueError, match="4 names for 5 columns"):
+        read(with_short_header(firsts, [name, *NAMES[:3]]))
+
+
 def test_a_doubtful_id_is_used_aloud_and_options_settle_it(capsys):
     assert read(with_first_column("area", SERIALS)).X.shape == (120, 4)
     assert "may be a row id" in capsys.readouterr().err

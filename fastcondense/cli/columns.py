@@ -13,8 +13,8 @@ from fastcondense.cli.source import Source
 Column = tuple[str, Any]  # A name, and its values.
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#|unnamed: 0|__index_level_0__)"
-    r"|.*[a-z]I[dD]"
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#)|.*[a-z]I[dD]"
+    r"|(?i:unnamed: 0|__index_level_0__|row\.names)"  # From pandas and R.
 )
 _FEWEST_TO_JUDGE = 20  # Fewer values may count up, or all differ, by chance.
 
@@ -47,6 +47,15 @@ def number_of(name: str) -> int | None:
 
 def unused_name(name: str, taken: Collection[str]) -> str:
     return unused_name(f"{name}_", taken) if name in taken else name
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def are_rising(cells: Sequence[str]) -> bool:
+    """Whether these are whole numbers that only rise."""
+    return all(map(str.isdecimal, cells)) and all(a < b for a, b in pairwise(map(int, cells)))
 
 
 def find(source: Source, wanted: Iterable[str]) -> list[int]:
@@ -124,14 +133,13 @@ def _is_feature(source: Source, column: int, first: bool) -> bool:
     name, cells = source.names[column], source.head[column]
     whole = len(cells) >= _FEWEST_TO_JUDGE and all(cell.isdecimal() for cell in cells)
     counts_up = whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
-    rises = whole and all(int(a) < int(b) for a, b in pairwise(cells))
     distinct = len(set(cells)) / max(len(cells), 1)
     if cells and not any(cells) and name == f"column{column + 1}":
         note(f"Leaving out {name!r}, which has no name and starts empty. --keep uses it.")
         return False
-    if (_ID_NAME.fullmatch(name) and distinct > 0.5) or (counts_up and first):
+    if (is_id_name(name) and distinct > 0.5) or (counts_up and first):
         note(f"Leaving out {name!r}, which looks like a row id. --keep uses it as a feature.")
         return False
-    if rises or (whole and first and distinct > 0.75):
+    if whole and (are_rising(cells) or (first and distinct > 0.75)):
         note(f"Using {name!r} as a feature, but it may be a row id. --drop leaves it out.")
     return True

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
+from fastcondense.cli.columns import are_rising, is_id_name
 from fastcondense.cli.console import counted, listed, note
 from fastcondense.cli.source import open_plain
 
@@ -31,9 +32,10 @@ class Shape(NamedTuple):
 
 
 def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
-    def first_rows(separator: str, count: int) -> list[list[str]]:
+    def first_rows(separator: str, count: int, quote: str | None = '"') -> list[list[str]]:
         with open_plain(path, "rt", encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file, delimiter=separator, skipinitialspace=separator != " ")
+            padded = separator != " "
+            rows = csv.reader(file, delimiter=separator, quotechar=quote, skipinitialspace=padded)
             return [[cell.strip() for cell in row] for row in islice(rows, skip, skip + count)]
 
     def fitness(separator: str) -> tuple[int, int]:
@@ -52,6 +54,9 @@ def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
     if header is None:
         header = _has_header(body)
     names = body.pop(0) if header else None
+    if names and body and all(len(row) == width == len(names) + 1 for row in body):
+        quoted = first_rows(separator, top + 2, quote=None)[-1][:1] == [f'"{body[0][0]}"']
+        names = _with_row_names(names, [row[0] for row in body], quoted)
     width = max(_width(names), min(width, len(names))) if names else width
     head = list(zip_longest(*(row[:width] for row in body), fillvalue=""))
     head += [("",) * len(body)] * (width - len(head))
@@ -61,6 +66,18 @@ def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
+
+
+def _with_row_names(names: list[str], firsts: list[str], quoted: bool) -> list[str]:
+    """R leaves the name of its first column out of the header. Others may have left out another."""
+    words = not any(map(is_number, firsts))
+    unmistakable = quoted or ((words or are_rising(firsts)) and not is_id_name(names[0]))
+    if not unmistakable or len(set(firsts)) < len(firsts):
+        raise ValueError(
+            f"The header has {counted(len(names), 'name')} for {len(names) + 1:,} columns, and the "
+            "first column may not be R's row names. Add the missing name."
+        )
+    return ["row.names", *names]
 
 
 def _count_numbers(cells: list[str]) -> int:
