@@ -82,9 +82,8 @@ def assert_refused(result, *words, code=1):
 def test_condense_writes_what_the_library_finds(run):
     result = run("condense data.csv -n 9 -o small.csv --weights")
     table = np.array(rows())
-    wanted = (
-        fc.Condenser(9, random_state=0).fit(table[:, :3].astype(float), table[:, 3]).condensate_
-    )
+    X, y = table[:, :3].astype(float), table[:, 3]
+    wanted = fc.Condenser(9, random_state=0).fit(X, y).condensate_
     header, *written = load("small.csv")
     assert header == [*NAMES, "weight"]
     assert [[*map(float, row[:3]), row[3], float(row[4])] for row in written] == [
@@ -208,13 +207,38 @@ def test_merge_and_info(run):
     assert all(fact in described for fact in ("240 -> 8 prototypes", "'kind'", "'width'", "bytes"))
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["depth", "width", "height", "kind"], "two.npz has the features of one.npz, but in anoth"),
+        (["width", "height", "age", "kind"], "Only one of one.npz and two.npz has 'age', 'depth'"),
+        (None, "one.npz has 3 features, but two.npz has 2"),
+    ],
+)
+def test_merge_names_the_files_that_differ(run, names, cause):
+    save("other.csv", [names, *rows()] if names else [row[1:] for row in rows()])
+    run("condense data.csv -o one.npz")
+    run("condense other.csv -o two.npz")
+    assert_refused(run("merge one.npz two.npz -o both.npz"), cause)
+
+
+def test_messages_speak_of_options_and_not_of_parameters(run):
+    run("condense data.csv -o model.npz")
+    save("few.csv", [NAMES, *rows(n=3)])
+    assert_refused(run("sample model.npz -n 2"), "error: -n 2 is too few")
+    assert_refused(run("merge model.npz -n 2 -o o.csv"), "error: -n 2 is too few")
+    assert_refused(run("evaluate few.csv"), "error: Holding out a quarter leaves 2 rows")
+
+
+def test_evaluate_takes_a_file_that_is_too_large_to_copy_unasked(run, monkeypatch):
+    monkeypatch.setattr("fastcondense.rows.partitions._COPY_LIMIT", 0)
+    assert run("evaluate data.csv -n 6").code == 0
+
+
 def test_evaluate_prints_a_table_and_plots(run):
     result = run("evaluate data.csv -n 6 --plot budgets.png")
-    assert [line.split()[0] for line in result.out.splitlines()[1:]] == [
-        "condensed",
-        "random",
-        "all",
-    ]
+    methods = [line.split()[0] for line in result.out.splitlines()[1:]]
+    assert methods == ["condensed", "random", "all"]
     with Image.open("budgets.png") as picture:
         assert picture.format == "PNG"
 
@@ -262,7 +286,8 @@ def test_warmup_and_demo_call_the_library(run, monkeypatch):
         ("condense data.csv -o o.csv --drop kind --label depth", "does not hold classes", 1),
         ("condense data.csv -o o.csv --encoding klingon", "klingon", 1),
         ("condense data.csv -o o.csv --skip -1", "--skip", 2),
-        ("condense data.csv -o o.csv -n 2", "3 classes", 1),
+        ("condense data.csv -o o.csv -n 2", "error: -n 2 is too few: 3 classes", 1),
+        ("evaluate data.csv -n 2", "error: -n 2 is too few", 1),
         ("condense data.csv -o o.csv -n 150%", "a share", 2),
         ("condense data.csv", "--output", 2),
         ("info data.csv", "Cannot load a condensate", 1),

@@ -116,6 +116,8 @@ def test_a_message_names_the_option_that_works(form):
 
 FAULTS = {
     "text": (changed(70, 1, "tall"), "'height' holds 'tall' in row 70"),
+    "a huge value": (changed(70, 1, "-1e300"), "'height' holds -1e.300 in row 70"),
+    "a huge LIBSVM value": ("a 1:1\nb 2:1e300\n", "'x2' holds 1e.300 in row 2"),
     "text in the first row": (changed(0, 0, "#REF!", ROWS), "names or values"),
     "a long row": (CLEAN + "1,2,3,a,5\n", "Line 122 has more cells"),
     "a late short row": (LONG + "1,2\n", "Line 3002 has fewer cells"),

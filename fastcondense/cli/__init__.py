@@ -13,6 +13,8 @@ from fastcondense.cli.parser import make_parser
 from fastcondense.cli.process import quick_imports
 
 _FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
+# How the library's messages start, and how the command's do.
+_OWN_WORDS = {"n_prototypes=": "-n ", "n=": "-n ", "test_size=0.25": "Holding out a quarter"}
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 
 
@@ -47,4 +49,8 @@ def _explain(error: Exception) -> str:
         return f"This command needs {error.name}: pip install 'fastcondense[cli]'"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    return " ".join(str(error).splitlines()) or "Out of memory."
+    message = " ".join(str(error).splitlines())
+    for theirs, ours in _OWN_WORDS.items():
+        if message.startswith(theirs):
+            return ours + message.removeprefix(theirs)
+    return message or "Out of memory."

@@ -15,7 +15,7 @@ from fastcondense.cli.columns import Layout, choose
 from fastcondense.cli.console import counted, note, shows_progress
 from fastcondense.cli.readers import open_source
 from fastcondense.cli.source import Batch, Source
-from fastcondense.inputs import dense, is_sparse
+from fastcondense.inputs import MAX_VALUE, dense, is_sparse
 
 _FEW_CLASSES = 20
 
@@ -29,15 +29,18 @@ class Dataset(NamedTuple):
 
 
 def read_dataset(options: Namespace) -> Dataset:
+    seen: dict[Any, int] = {}  # Labels, numbered as they first appear.
+    runs = []
     with open_source(options) as source, contextlib.closing(_Spool()) as spool:
-        layout, seen, runs = choose(source, options), dict[Any, int](), []
-        batches = complete_rows(source, layout.features, [layout.label], options.drop_missing, True)
+        layout = choose(source, options)
+        batches = complete_rows(
+            source, layout.features, [layout.label], drop=options.drop_missing, labelled=True
+        )
         for _, (X, [labels]) in batches:
             spool.add(X)
             encoded = labels.dictionary_encode()
-            numbers = [
-                seen.setdefault(label, len(seen)) for label in encoded.dictionary.to_pylist()
-            ]
+            distinct = encoded.dictionary.to_pylist()
+            numbers = [seen.setdefault(label, len(seen)) for label in distinct]
             runs.append(np.array(numbers, np.int32)[encoded.indices.to_numpy()])
         X = spool.rows()
     _refuse_measurements(layout.label_name, list(seen), X.shape[0])
@@ -49,13 +52,14 @@ def read_dataset(options: Namespace) -> Dataset:
 
 
 def complete_rows(
-    source: Source, features: Sequence[int], texts: Sequence[int], drop: bool, labelled: bool
+    source: Source, features: Sequence[int], texts: Sequence[int], *, drop: bool, labelled: bool
 ) -> Iterator[tuple[np.ndarray, Batch]]:
     """Batches with no missing value, each after its rows' numbers, which count from 1.
 
-    A missing text counts only if it is a label.
+    If `labelled`, the first of `texts` is the label, and must not be missing either.
     """
     done = dropped = 0
+    names = [source.names[column] for column in features]
     with tqdm(unit=" rows", unit_scale=True, leave=False, disable=not shows_progress()) as bar:
         for X, written in source.batches(features, texts):
             complete = _finite_rows(X)
@@ -66,15 +70,18 @@ def complete_rows(
                 if not drop:
                     row = int(complete.argmin())
                     gaps = np.flatnonzero(~np.isfinite(dense(X[[row]])))
-                    name = source.names[features[gaps[0]] if len(gaps) else texts[0]]
+                    name = names[gaps[0]] if len(gaps) else source.names[texts[0]]
                     raise ValueError(
                         f"Column {name!r} has a missing or infinite value, first in row "
                         f"{done + row + 1:,}. --drop-missing leaves out such rows."
                     )
                 X, written = X[rows], [column.take(pa.array(rows)) for column in written]
             if len(rows):
-                yield done + rows + 1, Batch(X, written)
-            done, dropped = done + len(complete), dropped + len(complete) - len(rows)
+                row_numbers = done + rows + 1
+                _refuse_huge(X, names, row_numbers)
+                yield row_numbers, Batch(X, written)
+            done += len(complete)
+            dropped += len(complete) - len(rows)
             bar.update(len(complete))
     if dropped == done:
         raise ValueError("Every row has a missing value." if done else "The input has no rows.")
@@ -86,6 +93,16 @@ def _finite_rows(X: Any) -> np.ndarray:
     if is_sparse(X):
         return np.isfinite(X @ np.zeros(X.shape[1]))  # 0 · NaN and 0 · inf are NaN.
     return np.isfinite(X).all(axis=1)
+
+
+def _refuse_huge(X: Any, names: list[str], row_numbers: np.ndarray) -> None:
+    if max(float(X.max()), -float(X.min())) > MAX_VALUE:
+        rows, columns = (abs(X) > MAX_VALUE).nonzero()
+        raise ValueError(
+            f"Column {names[columns[0]]!r} holds {X[rows[0], columns[0]]:.3g} in row "
+            f"{row_numbers[rows[0]]:,}, and the limit is {MAX_VALUE:g}. Correct it, or leave the "
+            "column out with --drop."
+        )
 
 
 def _refuse_measurements(name: str, classes: list, n_rows: int) -> None:

@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+import numpy as np
+
 from fastcondense.archive import replacing
 from fastcondense.cli.dataset import read_dataset
 from fastcondense.cli.paths import check_output
@@ -15,7 +17,8 @@ def run(options: Namespace) -> None:
         from fastcondense import plot
     data = read_dataset(options)
     budgets = [options.budget] if options.budget else []
-    report = evaluate(dense(data.X), data.numbers, *budgets, random_state=options.seed)
+    X = np.require(dense(data.X), requirements="O")  # In memory, as the forest needs it.
+    report = evaluate(X, data.numbers, *budgets, random_state=options.seed)
     print(report)
     if options.plot:
         from matplotlib.figure import Figure  # Unlike pyplot, it needs no display.

@@ -28,7 +28,8 @@ def _answers(model: Model, source: Source, options: Namespace) -> Iterator[list[
     if unused := [name for column, name in enumerate(source.names) if column not in known]:
         note(f"Not using {listed(unused)}. --keep copies a column to the output.")
     names = [source.names[column] for column in kept]
-    for rows, (X, copies) in complete_rows(source, features, kept, options.drop_missing, False):
+    batches = complete_rows(source, features, kept, drop=options.drop_missing, labelled=False)
+    for rows, (X, copies) in batches:
         answers = [("row", rows)] if options.drop_missing else []  # Lines no longer tell the row.
         answers.append(("prediction", condensate.predict(X)))
         if options.probabilities:
