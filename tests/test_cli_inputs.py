@@ -213,6 +213,15 @@ def test_parquet_and_npz_keep_the_labels_type(labels):
         assert data.classes.dtype == np.array(labels).dtype
 
 
+def test_parquet_may_hold_some_numbers_as_text():
+    cells = [row[1] for row in ROWS]
+    pq.write_table(pa.table([X[:, 0], cells, X[:, 2], Y], NAMES), "data.parquet")
+    assert_clean(read(name="data.parquet"))
+    pq.write_table(pa.table([X[:, 0], [*cells[:-1], "tall"], X[:, 2], Y], NAMES), "data.parquet")
+    with pytest.raises(ValueError, match="'height' holds 'tall' in row 120"):
+        read(name="data.parquet")
+
+
 def test_float32_stays_narrow():
     pq.write_table(pa.table([*X.astype(np.float32).T, Y], NAMES), "data.parquet")
     assert read(name="data.parquet").X.dtype == np.float32

@@ -131,7 +131,7 @@ def _is_feature(source: Source, column: int, first: bool) -> bool:
     if not source.head:
         return True
     name, cells = source.names[column], source.head[column]
-    whole = len(cells) >= _FEWEST_TO_JUDGE and all(cell.isdecimal() for cell in cells)
+    whole = len(cells) >= _FEWEST_TO_JUDGE and all(map(str.isdecimal, cells))
     counts_up = whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
     distinct = len(set(cells)) / max(len(cells), 1)
     if cells and not any(cells) and name == f"column{column + 1}":

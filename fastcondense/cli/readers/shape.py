@@ -36,7 +36,7 @@ def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
         with open_plain(path, "rt", encoding="utf-8-sig", newline="") as file:
             padded = separator != " "
             rows = csv.reader(file, delimiter=separator, quotechar=quote, skipinitialspace=padded)
-            return [[cell.strip() for cell in row] for row in islice(rows, skip, skip + count)]
+            return [list(map(str.strip, row)) for row in islice(rows, skip, skip + count)]
 
     def fitness(separator: str) -> tuple[int, int]:
         rows = [row for row in first_rows(separator, _PROBE_ROWS) if len(row) > 1]
@@ -86,7 +86,7 @@ def _count_numbers(cells: list[str]) -> int:
 
 def _width(row: list[str]) -> int:
     """Empty cells at the end do not count."""
-    return max((position for position, cell in enumerate(row, 1) if cell), default=0)
+    return next((count for count in range(len(row), 0, -1) if row[count - 1]), 0)
 
 
 def _is_title(row: list[str], width: int) -> bool:
@@ -101,6 +101,8 @@ def _is_value(cell: str) -> bool:
 def _has_header(rows: list[list[str]]) -> bool:
     """A header has text above numbers. One that is mostly numbers cannot be told from a row."""
     first, *rest = rows
+    if not any(_is_value(cell) for cell in first if cell):
+        return True
     titled = rare = 0
     for top, *below in zip_longest(first, *rest, fillvalue=""):
         if _is_value(top):
@@ -109,7 +111,7 @@ def _has_header(rows: list[list[str]]) -> bool:
             titled += 1
         else:
             rare += top not in below and 4 * len(set(below)) < len(below)
-    if titled > _count_numbers(first) or not any(_is_value(cell) for cell in first if cell):
+    if titled > _count_numbers(first):
         return True
     if titled or rare or (len(first) > 2 and first == [str(n) for n in range(len(first))]):
         raise ValueError(

@@ -6,7 +6,7 @@ Queries call the columns c0, c1 and so on, so that no name from a file is ever r
 import glob
 import re
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,35 +26,39 @@ _CSV = """
         null_padding = $ragged, parallel = NOT $ragged, quote = '"', escape = '"', comment = '',
         header = false, auto_detect = false, hive_partitioning = false)
 """
+# A row that is not blank. Few rows get past the first test, which spares them the slow second.
+_FILLED = "CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({columns})) <> '' END"
 
 
 def open_delimited(path: Path, options: Namespace) -> "Table":
     shape = find_shape(path, options.skip, options.header)
-    aliases = _aliases(len(shape.head))
-    filled = ", ".join(f"nullif(trim({alias}), '')" for alias in aliases)
-    parameters = {
-        "path": _literal(path),
-        "columns": dict.fromkeys(aliases, "VARCHAR"),
-        "separator": shape.separator,
-        "skip": shape.skip,
-        "packing": "gzip" if is_gzipped(path) else "none",
-        "ragged": shape.ragged,
-    }
-    names = [name or f"column{n}" for n, name in enumerate(shape.names or [""] * len(aliases), 1)]
-    rows, types = f"{_CSV} WHERE coalesce({filled}) IS NOT NULL", [pa.string()] * len(names)
+    aliases = _aliases(range(len(shape.head)))
+    given = shape.names or [""] * len(aliases)
     return Table(
-        rows, parameters, names, types, options.decimal_comma, bool(shape.names), shape.head
+        rows=f"{_CSV} WHERE {_FILLED.format(columns=', '.join(aliases))}",
+        parameters={
+            "path": _literal(path),
+            "columns": dict.fromkeys(aliases, "VARCHAR"),
+            "separator": shape.separator,
+            "skip": shape.skip,
+            "packing": "gzip" if is_gzipped(path) else "none",
+            "ragged": shape.ragged,
+        },
+        names=[name or f"column{position}" for position, name in enumerate(given, 1)],
+        types=[pa.string()] * len(aliases),
+        decimal_comma=options.decimal_comma,
+        named=bool(shape.names),
+        head=shape.head,
     )
 
 
 def open_parquet(path: Path, decimal_comma: bool) -> "Table":
     with path.open("rb") as file:
         schema = pq.read_schema(file)
-    rows = f"read_parquet($path, hive_partitioning = false) t({', '.join(_aliases(len(schema)))})"
+    aliases = ", ".join(_aliases(range(len(schema))))
+    rows = f"read_parquet($path, hive_partitioning = false) t({aliases})"
     table = Table(rows, {"path": _literal(path)}, schema.names, schema.types, decimal_comma)
-    table.head = list(
-        zip(*table.cells("coalesce(COLUMNS(*)::VARCHAR, '')", HEAD_ROWS), strict=True)
-    )
+    table.head = table.cells("coalesce(COLUMNS(*)::VARCHAR, '')", HEAD_ROWS)
     return table
 
 
@@ -70,41 +74,49 @@ class Table:
     label: int | None = None
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
-        narrow = all(self.types[column] == pa.float32() for column in numbers)
-        selected = [self._number(column, "FLOAT" if narrow else "DOUBLE") for column in numbers]
-        done, d = 0, len(numbers)
-        for batch in self._stream(", ".join([*selected, *map(self._text, texts)]), d):
-            values = batch.select(range(d))
-            if any(column.null_count for column in values.columns):
-                row, position = np.argwhere(np.transpose([c.is_null() for c in values.columns]))[0]
-                raise self._not_a_number(done + int(row), numbers[position])
-            yield Batch(values.to_tensor(row_major=True).to_numpy(), batch.columns[d:])
+        selected = ", ".join([self._numbers(numbers), *map(self._text, texts)])
+        done = 0
+        for batch in self._stream(selected, len(numbers)):
+            values = batch.column(0).flatten()
+            if values.null_count:
+                row, position = divmod(values.is_null().index(True).as_py(), len(numbers))
+                raise self._not_a_number(done + row, numbers[position])
+            yield Batch(values.to_numpy().reshape(-1, len(numbers)), batch.columns[1:])
             done += len(batch)
 
-    def cells(self, selected: str, count: int, start: int = 0) -> list[tuple]:
-        batches = self._stream(selected, len(self.names), f"LIMIT {count} OFFSET {start}")
-        return [
-            row for b in batches for row in zip(*(c.to_pylist() for c in b.columns), strict=True)
-        ]
+    def cells(self, selected: str, count: int, start: int = 0) -> list[tuple[str, ...]]:
+        """Some rows, column by column."""
+        batches = list(self._stream(selected, len(self.names), f"LIMIT {count} OFFSET {start}"))
+        columns = pa.Table.from_batches(batches).columns if batches else []
+        return [tuple(column.to_pylist()) for column in columns]
 
     def _stream(self, selected: str, width: int, limit: str = "") -> Iterator[pa.RecordBatch]:
         query = f"SELECT {selected} FROM {self.rows} {limit}"
         try:
             with duckdb.connect(config=_OFFLINE) as connection:
                 connection.execute("SET enable_progress_bar = false")
-                connection.execute(
-                    "SET VARIABLE words = MAP(?, ?)", [[*_WORDS], [*_WORDS.values()]]
-                )
+                words = [list(_WORDS), list(_WORDS.values())]
+                connection.execute("SET VARIABLE words = MAP(?, ?)", words)
                 result = connection.sql(query, params=self.parameters)
                 yield from result.to_arrow_reader(max(BATCH_VALUES // width, 1))
         except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
             raise _unreadable(str(error)) from error
 
-    def _number(self, column: int, kind: str) -> str:
-        """SQL for a float, which is NaN if the value is missing and NULL if it is other text."""
-        if _is_numeric(self.types[column]):
-            return f"coalesce(c{column}::{kind}, 'nan')"
-        text = f"c{column}::VARCHAR"
+    def _numbers(self, columns: Sequence[int]) -> str:
+        """SQL for a list of floats, with NaN for a missing value and NULL for other text."""
+        types, aliases = [self.types[column] for column in columns], _aliases(columns)
+        if all(kind == pa.string() for kind in types):
+            # One rule for all: a copy for each column takes seconds to plan, in a wide file.
+            return f"list_transform([{', '.join(aliases)}], lambda cell: {self._parsed('cell')})"
+        floats = "FLOAT" if all(kind == pa.float32() for kind in types) else "DOUBLE"
+        values = (
+            f"coalesce({alias}::{floats}, 'nan')" if _is_numeric(kind) else self._parsed(alias)
+            for alias, kind in zip(aliases, types, strict=True)
+        )
+        return f"[{', '.join(values)}]"
+
+    def _parsed(self, alias: str) -> str:
+        text = f"{alias}::VARCHAR"
         # Beside decimal commas a point groups thousands, so it must not pass as a decimal one.
         digits = f"translate({text}, ',.', '.!')" if self.decimal_comma else text
         # Not a CASE: DuckDB would work out its shared parts for every cell, at twice the time.
@@ -131,8 +143,8 @@ class Table:
         )
 
 
-def _aliases(count: int) -> list[str]:
-    return [f"c{column}" for column in range(count)]
+def _aliases(columns: Iterable[int]) -> list[str]:
+    return [f"c{column}" for column in columns]
 
 
 def _literal(path: Path) -> str:
