@@ -330,6 +330,13 @@ def test_a_late_fault_leaves_the_old_output(run, monkeypatch):
     assert Path("o.parquet").read_text() == "old"
 
 
+def test_a_summary_survives_a_narrow_encoding(run, monkeypatch):
+    save("data.csv", [NAMES, *rows(["Größe", "b"])])
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert run("condense data.csv -o o.csv").code == 0
+    assert rb"Gr\xf6\xdfe" in written.getvalue()
+
+
 def test_progress_shows_on_a_terminal(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     shown = run("condense data.csv -o o.csv").err

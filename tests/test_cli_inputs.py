@@ -263,6 +263,11 @@ def test_an_id_is_not_used_silently_after_a_leading_label_or_with_gaps_or_repeat
     assert "'column4' as a feature, but it may be a row id" in capsys.readouterr().err
 
 
+def test_a_last_column_that_never_varies_is_used_aloud(capsys):
+    assert read(as_text([NAMES, *rows(["checked"])])).classes.tolist() == ["checked"]
+    assert "'kind' holds just one class" in capsys.readouterr().err
+
+
 def test_the_last_column_may_have_no_name():
     data = read(changed(0, 3, ""))
     assert_clean(data)

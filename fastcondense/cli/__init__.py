@@ -1,6 +1,7 @@
 """The `fastcondense` command: parse, run, and turn each way of ending into an exit code."""
 
 import contextlib
+import io
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run these arguments or, with none, the process's own."""
     options = make_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a label's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A polite kill unwinds as Ctrl-C does, so that drafts and scratch files are removed.
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -44,6 +44,8 @@ def read_dataset(options: Namespace) -> Dataset:
             runs.append(np.array(numbers, np.int32)[encoded.indices.to_numpy()])
         X = spool.rows()
     _refuse_measurements(layout.label_name, list(seen), X.shape[0])
+    if len(seen) == 1:
+        note(f"Column {layout.label_name!r} holds just one class. --label names another column.")
     # NumPy would round unsigned labels to floats if only some of them fit in int64.
     dtype = np.uint64 if labels.type == pa.uint64() else None
     classes, ranks = np.unique(np.array(list(seen), dtype), return_inverse=True)
