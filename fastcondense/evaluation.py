@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -123,17 +123,20 @@ def evaluate(
         Score on these, and hold nothing out.
     random_state : int, Generator, RandomState or None
     n_jobs : int or None
-        Threads, where the condenser sets none.
+        Threads for the default forest, and for a condenser that sets none.
     """
-    one = isinstance(budgets, str | Mapping) or not isinstance(budgets, Iterable)
-    budgets, rng = [budgets] if one else list(budgets), as_generator(random_state)
+    single = isinstance(budgets, str | Mapping) or not isinstance(budgets, Iterable)
+    budgets = [budgets] if single else list(budgets)
     if not budgets:
         raise ValueError("budgets is empty: give at least one.")
+    rng = as_generator(random_state)
     seed = int(rng.integers(2**31))
-    learner = RandomForestClassifier(random_state=seed) if estimator is None else estimator
-    recipe, condenser = Recipe(learner, train_on, n_samples), seeded_condenser(condenser, seed)
-    recipe.check()
+    condenser = seeded_condenser(condenser, seed)
     with threads.use(n_jobs):
+        if estimator is None:
+            estimator = _Forest(random_state=seed, n_jobs=threads.count())
+        recipe = Recipe(estimator, train_on, n_samples)
+        recipe.check()
         if condenser.n_jobs is None:
             condenser.set_params(n_jobs=threads.count())
         trial = _Trial(*_split(X, y, test_size, test_data, rng), recipe)
@@ -144,6 +147,13 @@ def evaluate(
             condensed = trial.condensed(condenser.set_params(n_prototypes=budget), rng)
             results += [condensed, trial.subset("random", budget, condensed.bytes)]
         return Evaluation((*results, trial.subset("all rows", None, trial.bytes)))
+
+
+class _Forest(RandomForestClassifier):
+    """It grows on threads but votes on one, as they would add the votes up in any order."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return super().fit(X, y, sample_weight).set_params(n_jobs=1)
 
 
 class _Rows(NamedTuple):

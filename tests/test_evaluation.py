@@ -43,6 +43,12 @@ def test_a_seed_repeats_all_but_the_times(report):
     assert [result[:8] for result in again.results] == [result[:8] for result in report.results]
 
 
+def test_the_default_forest_scores_alike_on_any_number_of_threads():
+    rows = X[::8].round(1)  # Equal rows with different labels make votes that are fractions.
+    one, two = (fc.evaluate(rows, Y[::8], 10, random_state=0, n_jobs=n).results for n in (1, 2))
+    assert [result[:8] for result in one] == [result[:8] for result in two]
+
+
 def test_given_test_rows_and_frames():
     frame, y = pd.DataFrame(X, columns=["a", "b"]), np.array(["no", "yes"], object)[Y]
     test = frame[:500], y[:500]
