@@ -25,7 +25,6 @@ def classify_row(row: Any) -> int:
 from_c = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_double))(classify_row.address)
 
 numbers = [from_c((ctypes.c_double * 4)(*row)) for row in X]
-print(
-    f"Agreement with predict: {np.mean(condensate.classes[numbers] == condensate.predict(X)):.0%}"
-)
+agreement = np.mean(condensate.classes[numbers] == condensate.predict(X))
+print(f"Agreement with predict: {agreement:.0%}")
 print(f"A row with a NaN: {from_c((ctypes.c_double * 4)(np.nan, 3, 1, 0))}")

@@ -28,17 +28,16 @@ def demo() -> None:
         start = time.perf_counter()
         small = condenser.fit_resample(X, y)
         condensing = f"{time.perf_counter() - start:.2f} s"
-        for source, (rows, labels), cost in (
-            ("all rows", (X, y), ""),
-            ("prototypes", small, condensing),
-        ):
-            model, seconds = _train(rows, labels)
-            size, score = f"{rows.nbytes / 1000:.1f} kB", f"{model.score(X_test, y_test):.1%}"
-            print(_LINE.format(name, source, len(rows), size, score, cost, f"{seconds:.2f} s"))
+        print(_LINE.format(name, "all rows", *_figures((X, y), (X_test, y_test), "")))
+        print(_LINE.format(name, "prototypes", *_figures(small, (X_test, y_test), condensing)))
 
 
-def _train(X: Any, y: Any) -> tuple[MLPClassifier, float]:
+def _figures(train: tuple[Any, Any], test: tuple[Any, Any], condensing: str) -> list[str]:
+    """The rest of a line, for an MLP that is trained on these rows."""
+    X, y = train
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = MLPClassifier((64, 32), max_iter=500, random_state=0).fit(X, y)
-    return model, time.perf_counter() - start
+    training = f"{time.perf_counter() - start:.2f} s"
+    size = f"{X.nbytes / 1000:.1f} kB"
+    return [str(len(X)), size, f"{model.score(*test):.1%}", condensing, training]

@@ -60,15 +60,16 @@ def are_rising(cells: Sequence[str]) -> bool:
 
 def find(source: Source, wanted: Iterable[str]) -> list[int]:
     """Columns by name or else by position. A comma that is not part of a name separates two."""
-    parts = (
-        part for text in wanted for part in ([text] if text in source.names else text.split(","))
-    )
+    parts = []
+    for text in wanted:
+        parts += [text] if text in source.names else text.split(",")
     return list(dict.fromkeys(_find(source.names, part) for part in parts))
 
 
 def choose(source: Source, options: Namespace) -> Layout:
     """The columns to learn from."""
-    names, dropped, kept = source.names, find(source, options.drop), find(source, options.keep)
+    names = source.names
+    dropped, kept = find(source, options.drop), find(source, options.keep)
     label = len(names) - 1 if options.label is None else _find(names, options.label)
     if not source.head and not source.named and label != source.label:
         raise ValueError("An .npz or LIBSVM file needs labels of its own, and takes no --label.")
@@ -90,13 +91,14 @@ def match(source: Source, layout: Layout, by_name: bool, dropped: Sequence[int])
         positions, wanted = {source.names[c]: c for c in offered}, layout.feature_names
         if absent := [name for name in wanted if name not in positions]:
             raise ValueError(f"The input lacks {listed(absent)}, which the condensate needs.")
-        _refuse_repeats(filter(set(wanted).__contains__, (source.names[c] for c in offered)))
+        needed = set(wanted)
+        _refuse_repeats(source.names[c] for c in offered if source.names[c] in needed)
         return [positions[name] for name in wanted]
     if len(offered) == len(layout.features):
         return offered
     if len(source.names) == len(layout.names) and source.label in (None, layout.label):
-        if needed := [source.names[c] for c in layout.features if c in dropped]:
-            raise ValueError(f"--drop leaves out {listed(needed)}, which the condensate needs.")
+        if lost := [source.names[c] for c in layout.features if c in dropped]:
+            raise ValueError(f"--drop leaves out {listed(lost)}, which the condensate needs.")
         return layout.features
     raise ValueError(
         f"The input has {counted(len(offered), 'column')} for the condensate's "

@@ -72,10 +72,10 @@ def describe(model: Model, n_rows: np.ndarray | None = None, **more: Any) -> str
         **more,
     }
     names = [printable(str(label)) for label in classes[:_MOST_CLASSES_SHOWN]]
-    line = f"{{:<{max(map(len, ['class', *names]))}}}{{:>14}}{{:>12}}".format
+    width = max(map(len, ["class", *names]))
     lines = [f"{topic:<10}{fact}" for topic, fact in facts.items()]
-    lines += ["", line("class", "rows", "prototypes")]
-    lines += [line(name, f"{n_rows[c]:,}", f"{counts[c]:,}") for c, name in enumerate(names)]
+    lines += ["", f"{'class':<{width}}{'rows':>14}{'prototypes':>12}"]
+    lines += [f"{name:<{width}}{n_rows[c]:>14,}{counts[c]:>12,}" for c, name in enumerate(names)]
     if len(classes) > len(names):
         lines.append(f"and {len(classes) - len(names):,} more")
     return "\n".join(lines)

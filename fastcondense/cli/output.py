@@ -22,20 +22,21 @@ _WRITTEN_VALUES = 2**18
 
 def write_table(parts: Iterable[list[Column]], options: Namespace) -> None:
     """Write runs of rows to the command's output, or as CSV to stdout if it has none."""
-    rest = (pa.table([values for _, values in part], [name for name, _ in part]) for part in parts)
-    first = next(rest)
-    tables, name = chain([first], rest), options.output.name.lower() if options.output else ""
+    tables = (pa.table([cells for _, cells in part], [name for name, _ in part]) for part in parts)
+    first = next(tables)
+    name = options.output.name.lower() if options.output else ""
     with contextlib.ExitStack() as stack:
         file: Any = stack.enter_context(replacing(options.output)) if name else sys.stdout.buffer
         if name.endswith(".parquet"):
             writer = stack.enter_context(pq.ParquetWriter(file, first.schema))
-            for table in tables:
+            for table in chain([first], tables):
                 writer.write_table(table)
             return
         if name.endswith(".gz"):  # With no name or time inside, equal runs give equal bytes.
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-        file.writelines(_as_text(first.column_names, tables, separator, options.verbatim))
+        text = _as_text(first.column_names, chain([first], tables), separator, options.verbatim)
+        file.writelines(text)
 
 
 def _as_text(

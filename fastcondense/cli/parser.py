@@ -51,13 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
     _model(command("info", "describe a condensate"))
     _quantize(command("quantize", "reduce a picture to a palette"))
     command("demo", "condense three small data sets, and train an MLP on each")
-    command("warmup", "compile the kernels now, so that no later run waits").add_argument(
-        "--dtype",
-        nargs="+",
-        action="extend",
-        choices=("float32", "float64"),
-        help="the types to compile for (default: both)",
-    )
+    _warmup(command("warmup", "compile the kernels now, so that no later run waits"))
     return parser
 
 
@@ -111,14 +105,18 @@ def _quantize(parser: argparse.ArgumentParser) -> None:
     _seed(parser)
 
 
+def _warmup(parser: argparse.ArgumentParser) -> None:
+    types, text = ("float32", "float64"), "the types to compile for (default: both)"
+    parser.add_argument("--dtype", nargs="+", action="extend", choices=types, help=text)
+
+
 def _model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="CONDENSATE", help="an .npz file")
 
 
 def _labelled_input(parser: argparse.ArgumentParser) -> None:
-    _input(parser, keep="use this column, though it looks like a row id").add_argument(
-        "--label", metavar="COLUMN", help="the column of classes (default: the last)"
-    )
+    group = _input(parser, keep="use this column, though it looks like a row id")
+    group.add_argument("--label", metavar="COLUMN", help="the classes (default: the last column)")
 
 
 def _input(parser: argparse.ArgumentParser, keep: str) -> Any:
@@ -134,9 +132,7 @@ def _input(parser: argparse.ArgumentParser, keep: str) -> Any:
     add("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether names come first")
-    add(
-        "--skip", type=_whole, default=0, metavar="LINES", help="pass over so many lines at the top"
-    )
+    add("--skip", type=_whole, default=0, metavar="LINES", help="pass over so many first lines")
     return group
 
 

@@ -35,10 +35,9 @@ def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None 
     for method, label in (("condensed", "condensed (prototypes)"), ("random", "random rows")):
         own = sorted((r.bytes, getattr(r, score), r.rows) for r in results if r.method == method)
         ax.plot(*np.transpose(own)[:2], marker="o", label=label)
-        for size, value, count in own if method == "condensed" else ():
-            ax.annotate(
-                f"{count:,}", (size, value), (0, -15), textcoords="offset points", ha="center"
-            )
+        if method == "condensed":
+            for x, y, count in own:
+                ax.annotate(f"{count:,}", (x, y), (0, -15), textcoords="offset points", ha="center")
     label = f"all {everything.rows:,} rows"
     ax.axhline(getattr(everything, score), color="0.4", linestyle="--", label=label)
     ax.set(xscale="log", xlabel="size", ylabel=score.replace("_", " "))

@@ -56,8 +56,10 @@ def cells(
 
 def clusters(model: Any, X: Any, *, max_rows: int = 5000, ax: Axes | None = None) -> Axes:
     """A fitted k-means model's centres and cells, and rows by cluster, projected as in `cells`."""
-    table, centers, numbers = _table(X), fitted(model).cluster_centers_, model.predict(X)
-    palette, shown = colours(len(centers)), _some(len(numbers), max_rows)
+    table, centers = _table(X), fitted(model).cluster_centers_
+    numbers = model.predict(X)
+    palette = colours(len(centers))
+    shown = _some(len(numbers), max_rows)
     rows = _Group(dense(table[shown]), palette[numbers[shown]])
     metric = Metric.euclidean(centers.shape[1])
     return _draw(axes(ax), rows, _Group(centers, palette), metric, columns(X))
@@ -79,6 +81,7 @@ def _draw(ax: Axes, rows: _Group, centers: _Group, metric: Metric, names: Any) -
     k, width = centers.points.shape
     points = np.concatenate([centers.points, rows.points], dtype=np.float64)
     names = names or [f"feature {column}" for column in range(width)]
+    # Two features are drawn as they are, if the metric only stretches their plane.
     stretch = metric.transform(np.eye(2) + metric.offset) if width == 2 else np.empty(0)
     if stretch.shape != (2, 2) or np.linalg.det(stretch) == 0:
         if width > 1:
@@ -89,7 +92,8 @@ def _draw(ax: Axes, rows: _Group, centers: _Group, metric: Metric, names: Any) -
     tints = centers.colours * [1, 1, 1, 0.12]
     patches = PolyCollection(outlines, facecolors=tints, edgecolors="0.55", linewidths=0.4)
     ax.add_collection(patches, autolim=False)
-    (x, y), size = points.T, np.clip(2000 / k, 8, 50)
+    x, y = points.T
+    size = np.clip(2000 / k, 8, 50)
     ax.scatter(x[k:], y[k:], s=5, c=rows.colours, alpha=0.4, linewidths=0)
     ax.scatter(x[:k], y[:k], s=size, c=centers.colours, edgecolors="black", linewidths=0.7)
     for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=False):

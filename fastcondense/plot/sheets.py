@@ -20,7 +20,8 @@ def pictures(
     condensate = condensate_of(model)
     check_number("per_class", per_class, 1, whole=True)
     height, width, channels = _checked_shape(shape, condensate.prototypes.shape[1])
-    low, high = condensate.population.columns.lows.min(), condensate.population.columns.highs.max()
+    columns = condensate.population.columns
+    low, high = columns.lows.min(), columns.highs.max()
     shades = np.clip((condensate.prototypes - low) / (high - low or 1), 0, 1)
     order = np.argsort(-condensate.weights, kind="stable")
     lines = [order[condensate.labels[order] == label][:per_class] for label in condensate.classes]
@@ -30,8 +31,10 @@ def pictures(
     for tiles, own in zip(sheet, lines, strict=True):
         tiles[: len(own), :-1, :-1, :3] = shades[own].reshape(-1, height, width, channels)
         tiles[: len(own), :-1, :-1, 3] = 1
-    ax, image = axes(ax), sheet.swapaxes(1, 2).reshape(len(lines) * (height + 1), -1, 4)
-    ax.imshow(image, interpolation="nearest")
+    ax = axes(ax)
+    ax.imshow(
+        sheet.swapaxes(1, 2).reshape(len(lines) * (height + 1), -1, 4), interpolation="nearest"
+    )
     ax.set_yticks(np.arange(len(lines)) * (height + 1) + (height - 1) / 2)
     ax.set_yticklabels(map(str, condensate.classes), parse_math=False, usetex=False)
     ax.set(xticks=[], frame_on=False)

@@ -14,7 +14,7 @@ def run(options: Namespace) -> None:
     check_output(options.output, TABLES, [options.model])
     check_number("--rows", options.rows, 1, _MOST_ROWS, whole=True)
     model = load_model(options.model)
-    rows = model.condensate.sample(
+    X, y = model.condensate.sample(
         options.rows, balanced=options.balanced, random_state=options.seed
     )
-    write_table([model.columns(*rows)], options)
+    write_table([model.columns(X, y)], options)

@@ -39,7 +39,8 @@ class Arrays:
         if labels and labels[0].dtype.kind not in "biufSUMm":
             raise ValueError(f"{pair[1]!r} must be text or real numbers, not {labels[0].dtype}.")
         width = math.prod(X.shape[1:])
-        self._X, self._y = X.reshape(len(X), width), labels[0].ravel() if labels else np.empty(0)
+        self._X = X.reshape(len(X), width)
+        self._y = labels[0].ravel() if labels else np.empty(0)
         self.names = numbered(range(1, width + 1)) + ["label"] * len(labels)
         self.label = width if labels else None
         self.head: list[tuple[str, ...]] = []
@@ -48,10 +49,8 @@ class Arrays:
         for block in blocks(self._X, BATCH_VALUES):
             X = self._X[block]
             written = (self._y[block] if c == self.label else X[:, c] for c in texts)
-            yield Batch(
-                X.take(numbers, axis=1).astype(float_type(X), copy=False),
-                list(map(_as_written, written)),
-            )
+            values = X.take(numbers, axis=1).astype(float_type(X), copy=False)
+            yield Batch(values, list(map(_as_written, written)))
 
 
 def _unpacked(archive: zipfile.ZipFile, name: str, scratch: Path) -> np.ndarray:
