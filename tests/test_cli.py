@@ -79,11 +79,19 @@ def assert_refused(result, *words, code=1):
     assert all(word in result.err for word in words), result.err
 
 
-def test_condense_writes_what_the_library_finds(run):
-    result = run("condense data.csv -n 9 -o small.csv --weights")
+@pytest.mark.parametrize(
+    ("options", "estimator"),
+    [
+        ("", fc.Condenser(9, random_state=0)),
+        ("--classifier --seed 3", fc.PrototypeClassifier(9, random_state=3)),
+        ("--snap --metric learned", fc.Condenser(9, snap=True, metric="learned", random_state=0)),
+    ],
+)
+def test_condense_writes_what_the_library_finds(run, options, estimator):
+    result = run(f"condense data.csv -n 9 -o small.csv --weights {options}")
     table = np.array(rows())
     X, y = table[:, :3].astype(float), table[:, 3]
-    wanted = fc.Condenser(9, random_state=0).fit(X, y).condensate_
+    wanted = estimator.fit(X, y).condensate_
     header, *written = load("small.csv")
     assert header == [*NAMES, "weight"]
     assert [[*map(float, row[:3]), row[3], float(row[4])] for row in written] == [
@@ -92,7 +100,7 @@ def test_condense_writes_what_the_library_finds(run):
     ]
     assert (result.code, result.err) == (0, "")
     assert all(fact in result.out for fact in ("120 -> 9 prototypes", "100.0%", "time"))
-    assert result.out.splitlines()[-1].split() == ["c", "40", "3"]
+    assert result.out.splitlines()[-1].split() == ["c", "40", str(sum(wanted.labels == "c"))]
 
 
 @pytest.mark.parametrize(("budget", "count"), [("10%", 12), ("0.05", 6), ("7", 7), ("sqrt", 12)])

@@ -31,10 +31,9 @@ def pictures(
     for tiles, own in zip(sheet, lines, strict=True):
         tiles[: len(own), :-1, :-1, :3] = shades[own].reshape(-1, height, width, channels)
         tiles[: len(own), :-1, :-1, 3] = 1
+    image = sheet.swapaxes(1, 2).reshape(len(lines) * (height + 1), -1, 4)
     ax = axes(ax)
-    ax.imshow(
-        sheet.swapaxes(1, 2).reshape(len(lines) * (height + 1), -1, 4), interpolation="nearest"
-    )
+    ax.imshow(image, interpolation="nearest")
     ax.set_yticks(np.arange(len(lines)) * (height + 1) + (height - 1) / 2)
     ax.set_yticklabels(map(str, condensate.classes), parse_math=False, usetex=False)
     ax.set(xticks=[], frame_on=False)
