@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,12 +79,19 @@ def assert_refused(result, *words, code=1):
     assert all(word in result.err for word in words), result.err
 
 
-def test_condense_writes_what_the_library_finds(run):
-    result = run("condense data.csv -n 9 -o small.csv --weights")
+@pytest.mark.parametrize(
+    ("options", "estimator"),
+    [
+        ("", fc.Condenser(9, random_state=0)),
+        ("--classifier --seed 3", fc.PrototypeClassifier(9, random_state=3)),
+        ("--snap --metric learned", fc.Condenser(9, snap=True, metric="learned", random_state=0)),
+    ],
+)
+def test_condense_writes_what_the_library_finds(run, options, estimator):
+    result = run(f"condense data.csv -n 9 -o small.csv --weights {options}")
     table = np.array(rows())
-    wanted = (
-        fc.Condenser(9, random_state=0).fit(table[:, :3].astype(float), table[:, 3]).condensate_
-    )
+    X, y = table[:, :3].astype(float), table[:, 3]
+    wanted = estimator.fit(X, y).condensate_
     header, *written = load("small.csv")
     assert header == [*NAMES, "weight"]
     assert [[*map(float, row[:3]), row[3], float(row[4])] for row in written] == [
@@ -92,7 +100,7 @@ def test_condense_writes_what_the_library_finds(run):
     ]
     assert (result.code, result.err) == (0, "")
     assert all(fact in result.out for fact in ("120 -> 9 prototypes", "100.0%", "time"))
-    assert result.out.splitlines()[-1].split() == ["c", "40", "3"]
+    assert result.out.splitlines()[-1].split() == ["c", "40", str(sum(wanted.labels == "c"))]
 
 
 @pytest.mark.parametrize(("budget", "count"), [("10%", 12), ("0.05", 6), ("7", 7), ("sqrt", 12)])
@@ -130,15 +138,24 @@ def test_the_label_keeps_its_name_and_place(run):
 
 
 def test_labels_and_names_come_back_as_written(run):
-    labels = ["007", "7", "+1", "NA", "Größe", "-ve", 'it\'s "$x$"', "a,b", "#1"]
+    labels = ["007", "7", "+1", "NA", "Größe", "-ve", 'it\'s "$x$"', "a,b", "#1", "a\nb"]
     names = ['"; DROP TABLE t; --', "$1 'q'", "c0", "$\\kind$"]
     save("data.csv", [names, *rows(labels)])
-    run("condense data.csv -n 9 -o small.csv")
+    run("condense data.csv -n 10 -o small.csv")
     assert load("small.csv")[0] == names
     assert [row[3] for row in load("small.csv")[1:]] == sorted(labels)
-    run("condense data.csv -n 9 -o model.npz")
+    run("condense data.csv -n 10 -o model.npz")
     answers = parse(run("predict model.npz data.csv").out)[1:]
     assert answers == [row[3:] for row in rows(labels)]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])
+def test_tables_are_quoted_as_the_csv_module_would(run, name, separator):
+    labels = ["a,b", "a\tb", 'say "a"', "a\nb", None, "plain"]
+    columns = [("a,b", labels), ("n", [1.5, None, -2, 3, 4, 5]), ("flag", [True] * 6)]
+    output.write_table([columns], Namespace(output=Path(name), verbatim=False))
+    wanted = zip(labels, ["1.5", None, "-2", "3", "4", "5"], ["true"] * 6, strict=True)
+    assert Path(name).read_text() == as_text([["a,b", "n", "flag"], *wanted], delimiter=separator)
 
 
 def test_formulas_stay_text_in_a_spreadsheet(run):
@@ -198,13 +215,38 @@ def test_merge_and_info(run):
     assert all(fact in described for fact in ("240 -> 8 prototypes", "'kind'", "'width'", "bytes"))
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["depth", "width", "height", "kind"], "two.npz has the features of one.npz, but in anoth"),
+        (["width", "height", "age", "kind"], "Only one of one.npz and two.npz has 'age', 'depth'"),
+        (None, "one.npz has 3 features, but two.npz has 2"),
+    ],
+)
+def test_merge_names_the_files_that_differ(run, names, cause):
+    save("other.csv", [names, *rows()] if names else [row[1:] for row in rows()])
+    run("condense data.csv -o one.npz")
+    run("condense other.csv -o two.npz")
+    assert_refused(run("merge one.npz two.npz -o both.npz"), cause)
+
+
+def test_messages_speak_of_options_and_not_of_parameters(run):
+    run("condense data.csv -o model.npz")
+    save("few.csv", [NAMES, *rows(n=3)])
+    assert_refused(run("sample model.npz -n 2"), "error: -n 2 is too few")
+    assert_refused(run("merge model.npz -n 2 -o o.csv"), "error: -n 2 is too few")
+    assert_refused(run("evaluate few.csv"), "error: Holding out a quarter leaves 2 rows")
+
+
+def test_evaluate_takes_a_file_that_is_too_large_to_copy_unasked(run, monkeypatch):
+    monkeypatch.setattr("fastcondense.rows.partitions._COPY_LIMIT", 0)
+    assert run("evaluate data.csv -n 6").code == 0
+
+
 def test_evaluate_prints_a_table_and_plots(run):
     result = run("evaluate data.csv -n 6 --plot budgets.png")
-    assert [line.split()[0] for line in result.out.splitlines()[1:]] == [
-        "condensed",
-        "random",
-        "all",
-    ]
+    methods = [line.split()[0] for line in result.out.splitlines()[1:]]
+    assert methods == ["condensed", "random", "all"]
     with Image.open("budgets.png") as picture:
         assert picture.format == "PNG"
 
@@ -252,7 +294,8 @@ def test_warmup_and_demo_call_the_library(run, monkeypatch):
         ("condense data.csv -o o.csv --drop kind --label depth", "does not hold classes", 1),
         ("condense data.csv -o o.csv --encoding klingon", "klingon", 1),
         ("condense data.csv -o o.csv --skip -1", "--skip", 2),
-        ("condense data.csv -o o.csv -n 2", "3 classes", 1),
+        ("condense data.csv -o o.csv -n 2", "error: -n 2 is too few: 3 classes", 1),
+        ("evaluate data.csv -n 2", "error: -n 2 is too few", 1),
         ("condense data.csv -o o.csv -n 150%", "a share", 2),
         ("condense data.csv", "--output", 2),
         ("info data.csv", "Cannot load a condensate", 1),
@@ -275,7 +318,7 @@ def test_an_input_is_never_overwritten(run, name):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, stop):
     def interrupted(*_):
-        yield [NAMES]
+        yield b"width,height"
         signal.raise_signal(stop)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
@@ -293,6 +336,13 @@ def test_a_late_fault_leaves_the_old_output(run, monkeypatch):
     Path("o.parquet").write_text("old")
     assert_refused(run("predict model.npz new.parquet -o o.parquet"), "row 51")
     assert Path("o.parquet").read_text() == "old"
+
+
+def test_a_summary_survives_a_narrow_encoding(run, monkeypatch):
+    save("data.csv", [NAMES, *rows(["Größe", "b"])])
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert run("condense data.csv -o o.csv").code == 0
+    assert rb"Gr\xf6\xdfe" in written.getvalue()
 
 
 def test_progress_shows_on_a_terminal(run, monkeypatch):
@@ -313,6 +363,24 @@ def test_help_has_examples_and_loads_nothing_heavy():
     )
     assert "examples:" in result.stdout
     assert not {"numpy", "numba", "duckdb", "pyarrow", "PIL"} & set(result.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "unneeded"),
+    [
+        ("condense data.csv -o o.csv", set()),
+        ("predict model.npz data.csv -o o.csv", set()),
+        ("info model.npz", {"pyarrow", "duckdb"}),
+    ],
+)
+def test_a_command_of_its_own_process_imports_no_more_than_it_needs(run, line, unneeded):
+    run("condense data.csv -o model.npz")
+    result = python(
+        f"import os, sys; from fastcondense.cli import main; os.chdir({os.getcwd()!r});"
+        f"sys.argv[1:] = {line.split()}; code = main(); print(*sys.modules); sys.exit(code)"
+    )
+    assert result.returncode == 0, result.stderr
+    assert not {"sklearn", "pandas", *unneeded} & set(result.stdout.split())
 
 
 def test_without_the_extra_a_message_says_what_to_install():

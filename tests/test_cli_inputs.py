@@ -116,6 +116,8 @@ def test_a_message_names_the_option_that_works(form):
 
 FAULTS = {
     "text": (changed(70, 1, "tall"), "'height' holds 'tall' in row 70"),
+    "a huge value": (changed(70, 1, "-1e300"), "'height' holds -1e.300 in row 70"),
+    "a huge LIBSVM value": ("a 1:1\nb 2:1e300\n", "'x2' holds 1e.300 in row 2"),
     "text in the first row": (changed(0, 0, "#REF!", ROWS), "names or values"),
     "a long row": (CLEAN + "1,2,3,a,5\n", "Line 122 has more cells"),
     "a late short row": (LONG + "1,2\n", "Line 3002 has fewer cells"),
@@ -163,6 +165,36 @@ def test_a_row_id_is_left_out_aloud(name, cells, capsys):
     assert "looks like a row id" in capsys.readouterr().err
 
 
+def with_short_header(firsts, names=NAMES, **dialect):
+    body = ([first, *x, y] for first, x, y in zip(firsts, X.tolist(), Y, strict=True))
+    return as_text([names, *body], **dialect)
+
+
+AS_R_WRITES = {
+    "by default": with_short_header(map(str, range(1, 121)), delimiter=" ", quoting=2),
+    "shuffled": with_short_header(map(str, SERIALS), quoting=2),
+    "unquoted, with gaps": with_short_header(range(1, 241, 2), delimiter="\t"),
+    "named rows": with_short_header((f"box {n}" for n in SERIALS), delimiter=" "),
+}
+
+
+@pytest.mark.parametrize("form", AS_R_WRITES)
+def test_a_header_that_is_one_short_stands_over_row_names(form, capsys):
+    data = read(AS_R_WRITES[form])
+    assert_clean(data)
+    assert [*data.layout.feature_names, data.layout.label_name] == NAMES
+    assert "Leaving out 'row.names'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("firsts", "name"),
+    [(X[:, 0], "area"), (SERIALS, "area"), (["a", "b"] * 60, "shop"), (range(120), "id")],
+)
+def test_a_header_that_may_lack_another_name_is_refused(firsts, name):
+    with pytest.raises(ValueError, match="4 names for 5 columns"):
+        read(with_short_header(firsts, [name, *NAMES[:3]]))
+
+
 def test_a_doubtful_id_is_used_aloud_and_options_settle_it(capsys):
     assert read(with_first_column("area", SERIALS)).X.shape == (120, 4)
     assert "may be a row id" in capsys.readouterr().err
@@ -179,6 +211,15 @@ def test_parquet_and_npz_keep_the_labels_type(labels):
     for name in ("d[a].parquet", "data.npz"):
         assert_clean(data := read(name=name), labels)
         assert data.classes.dtype == np.array(labels).dtype
+
+
+def test_parquet_may_hold_some_numbers_as_text():
+    cells = [row[1] for row in ROWS]
+    pq.write_table(pa.table([X[:, 0], cells, X[:, 2], Y], NAMES), "data.parquet")
+    assert_clean(read(name="data.parquet"))
+    pq.write_table(pa.table([X[:, 0], [*cells[:-1], "tall"], X[:, 2], Y], NAMES), "data.parquet")
+    with pytest.raises(ValueError, match="'height' holds 'tall' in row 120"):
+        read(name="data.parquet")
 
 
 def test_float32_stays_narrow():
@@ -220,6 +261,11 @@ def test_an_id_is_not_used_silently_after_a_leading_label_or_with_gaps_or_repeat
     assert "'column2' as a feature, but it may be a row id" in capsys.readouterr().err
     read(as_text([*row[:3], 3 * n, row[3]] for n, row in enumerate(ROWS)))
     assert "'column4' as a feature, but it may be a row id" in capsys.readouterr().err
+
+
+def test_a_last_column_that_never_varies_is_used_aloud(capsys):
+    assert read(as_text([NAMES, *rows(["checked"])])).classes.tolist() == ["checked"]
+    assert "'kind' holds just one class" in capsys.readouterr().err
 
 
 def test_the_last_column_may_have_no_name():

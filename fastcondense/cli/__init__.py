@@ -1,5 +1,7 @@
 """The `fastcondense` command: parse, run, and turn each way of ending into an exit code."""
 
+import contextlib
+import io
 import os
 import signal
 import sys
@@ -9,20 +11,28 @@ from importlib import import_module
 
 from fastcondense.cli.console import note
 from fastcondense.cli.parser import make_parser
+from fastcondense.cli.process import quick_imports
 
 _FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
+# How the library's messages start, and how the command's do.
+_OWN_WORDS = {"n_prototypes=": "-n ", "n=": "-n ", "test_size=0.25": "Holding out a quarter"}
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run these arguments or, with none, the process's own."""
     options = make_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a label's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A polite kill unwinds as Ctrl-C does, so that drafts and scratch files are removed.
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(str(message))
             # Imported late, so that --help answers at once.
-            import_module(f"fastcondense.cli.commands.{options.command}").run(options)
+            with quick_imports() if arguments is None else contextlib.nullcontext():
+                command = import_module(f"fastcondense.cli.commands.{options.command}")
+            command.run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -42,4 +52,8 @@ def _explain(error: Exception) -> str:
         return f"This command needs {error.name}: pip install 'fastcondense[cli]'"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    return " ".join(str(error).splitlines()) or "Out of memory."
+    message = " ".join(str(error).splitlines())
+    for theirs, ours in _OWN_WORDS.items():
+        if message.startswith(theirs):
+            return ours + message.removeprefix(theirs)
+    return message or "Out of memory."

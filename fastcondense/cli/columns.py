@@ -3,16 +3,18 @@
 import re
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastcondense.cli.console import counted, listed, note
 from fastcondense.cli.source import Source
 
+Column = tuple[str, Any]  # A name, and its values.
+
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#|unnamed: 0|__index_level_0__)"
-    r"|.*[a-z]I[dD]"
+    r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|index|idx|row|no\.?|#)|.*[a-z]I[dD]"
+    r"|(?i:unnamed: 0|__index_level_0__|row\.names)"  # From pandas and R.
 )
 _FEWEST_TO_JUDGE = 20  # Fewer values may count up, or all differ, by chance.
 
@@ -43,17 +45,31 @@ def number_of(name: str) -> int | None:
     return int(name[1:]) if re.fullmatch(r"x\d+", name) else None
 
 
+def unused_name(name: str, taken: Collection[str]) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def are_rising(cells: Sequence[str]) -> bool:
+    """Whether these are whole numbers that only rise."""
+    return all(map(str.isdecimal, cells)) and all(a < b for a, b in pairwise(map(int, cells)))
+
+
 def find(source: Source, wanted: Iterable[str]) -> list[int]:
     """Columns by name or else by position. A comma that is not part of a name separates two."""
-    parts = (
-        part for text in wanted for part in ([text] if text in source.names else text.split(","))
-    )
+    parts = []
+    for text in wanted:
+        parts += [text] if text in source.names else text.split(",")
     return list(dict.fromkeys(_find(source.names, part) for part in parts))
 
 
 def choose(source: Source, options: Namespace) -> Layout:
     """The columns to learn from."""
-    names, dropped, kept = source.names, find(source, options.drop), find(source, options.keep)
+    names = source.names
+    dropped, kept = find(source, options.drop), find(source, options.keep)
     label = len(names) - 1 if options.label is None else _find(names, options.label)
     if not source.head and not source.named and label != source.label:
         raise ValueError("An .npz or LIBSVM file needs labels of its own, and takes no --label.")
@@ -75,13 +91,14 @@ def match(source: Source, layout: Layout, by_name: bool, dropped: Sequence[int])
         positions, wanted = {source.names[c]: c for c in offered}, layout.feature_names
         if absent := [name for name in wanted if name not in positions]:
             raise ValueError(f"The input lacks {listed(absent)}, which the condensate needs.")
-        _refuse_repeats(filter(set(wanted).__contains__, (source.names[c] for c in offered)))
+        needed = set(wanted)
+        _refuse_repeats(source.names[c] for c in offered if source.names[c] in needed)
         return [positions[name] for name in wanted]
     if len(offered) == len(layout.features):
         return offered
     if len(source.names) == len(layout.names) and source.label in (None, layout.label):
-        if needed := [source.names[c] for c in layout.features if c in dropped]:
-            raise ValueError(f"--drop leaves out {listed(needed)}, which the condensate needs.")
+        if lost := [source.names[c] for c in layout.features if c in dropped]:
+            raise ValueError(f"--drop leaves out {listed(lost)}, which the condensate needs.")
         return layout.features
     raise ValueError(
         f"The input has {counted(len(offered), 'column')} for the condensate's "
@@ -116,16 +133,15 @@ def _is_feature(source: Source, column: int, first: bool) -> bool:
     if not source.head:
         return True
     name, cells = source.names[column], source.head[column]
-    whole = len(cells) >= _FEWEST_TO_JUDGE and all(cell.isdecimal() for cell in cells)
+    whole = len(cells) >= _FEWEST_TO_JUDGE and all(map(str.isdecimal, cells))
     counts_up = whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
-    rises = whole and all(int(a) < int(b) for a, b in pairwise(cells))
     distinct = len(set(cells)) / max(len(cells), 1)
     if cells and not any(cells) and name == f"column{column + 1}":
         note(f"Leaving out {name!r}, which has no name and starts empty. --keep uses it.")
         return False
-    if (_ID_NAME.fullmatch(name) and distinct > 0.5) or (counts_up and first):
+    if (is_id_name(name) and distinct > 0.5) or (counts_up and first):
         note(f"Leaving out {name!r}, which looks like a row id. --keep uses it as a feature.")
         return False
-    if rises or (whole and first and distinct > 0.75):
+    if whole and (are_rising(cells) or (first and distinct > 0.75)):
         note(f"Using {name!r} as a feature, but it may be a row id. --drop leaves it out.")
     return True

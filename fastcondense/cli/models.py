@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcondense.archive import Archive, pack, replacing
-from fastcondense.cli.columns import Layout, numbered
+from fastcondense.cli.columns import Column, Layout, numbered, unused_name
 from fastcondense.cli.console import counted, listed, printable
-from fastcondense.cli.output import Column, unused_name, write_table
 from fastcondense.condensate import Condensate
 from fastcondense.storage import to_arrays
 
@@ -50,6 +49,8 @@ def save_model(model: Model, options: Namespace) -> None:
         with replacing(options.output) as file:
             file.write(pack({**to_arrays(vars(condensate)), _LAYOUT: stored}))
         return
+    from fastcondense.cli.output import write_table  # PyArrow is slow to import.
+
     columns = model.columns(condensate.prototypes, condensate.labels)
     if options.weights:
         columns.append((unused_name("weight", layout.names), condensate.weights))
@@ -71,10 +72,10 @@ def describe(model: Model, n_rows: np.ndarray | None = None, **more: Any) -> str
         **more,
     }
     names = [printable(str(label)) for label in classes[:_MOST_CLASSES_SHOWN]]
-    line = f"{{:<{max(map(len, ['class', *names]))}}}{{:>14}}{{:>12}}".format
+    width = max(map(len, ["class", *names]))
     lines = [f"{topic:<10}{fact}" for topic, fact in facts.items()]
-    lines += ["", line("class", "rows", "prototypes")]
-    lines += [line(name, f"{n_rows[c]:,}", f"{counts[c]:,}") for c, name in enumerate(names)]
+    lines += ["", f"{'class':<{width}}{'rows':>14}{'prototypes':>12}"]
+    lines += [f"{name:<{width}}{n_rows[c]:>14,}{counts[c]:>12,}" for c, name in enumerate(names)]
     if len(classes) > len(names):
         lines.append(f"and {len(classes) - len(names):,} more")
     return "\n".join(lines)

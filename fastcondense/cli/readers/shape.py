@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
+from fastcondense.cli.columns import are_rising, is_id_name
 from fastcondense.cli.console import counted, listed, note
 from fastcondense.cli.source import open_plain
 
@@ -31,10 +32,11 @@ class Shape(NamedTuple):
 
 
 def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
-    def first_rows(separator: str, count: int) -> list[list[str]]:
+    def first_rows(separator: str, count: int, quote: str | None = '"') -> list[list[str]]:
         with open_plain(path, "rt", encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file, delimiter=separator, skipinitialspace=separator != " ")
-            return [[cell.strip() for cell in row] for row in islice(rows, skip, skip + count)]
+            padded = separator != " "
+            rows = csv.reader(file, delimiter=separator, quotechar=quote, skipinitialspace=padded)
+            return [list(map(str.strip, row)) for row in islice(rows, skip, skip + count)]
 
     def fitness(separator: str) -> tuple[int, int]:
         rows = [row for row in first_rows(separator, _PROBE_ROWS) if len(row) > 1]
@@ -52,6 +54,9 @@ def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
     if header is None:
         header = _has_header(body)
     names = body.pop(0) if header else None
+    if names and body and all(len(row) == width == len(names) + 1 for row in body):
+        quoted = first_rows(separator, top + 2, quote=None)[-1][:1] == [f'"{body[0][0]}"']
+        names = _with_row_names(names, [row[0] for row in body], quoted)
     width = max(_width(names), min(width, len(names))) if names else width
     head = list(zip_longest(*(row[:width] for row in body), fillvalue=""))
     head += [("",) * len(body)] * (width - len(head))
@@ -63,13 +68,25 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def _with_row_names(names: list[str], firsts: list[str], quoted: bool) -> list[str]:
+    """R leaves the name of its first column out of the header. Others may have left out another."""
+    words = not any(map(is_number, firsts))
+    unmistakable = quoted or ((words or are_rising(firsts)) and not is_id_name(names[0]))
+    if not unmistakable or len(set(firsts)) < len(firsts):
+        raise ValueError(
+            f"The header has {counted(len(names), 'name')} for {len(names) + 1:,} columns, and the "
+            "first column may not be R's row names. Add the missing name."
+        )
+    return ["row.names", *names]
+
+
 def _count_numbers(cells: list[str]) -> int:
     return sum(map(is_number, cells))
 
 
 def _width(row: list[str]) -> int:
     """Empty cells at the end do not count."""
-    return max((position for position, cell in enumerate(row, 1) if cell), default=0)
+    return next((count for count in range(len(row), 0, -1) if row[count - 1]), 0)
 
 
 def _is_title(row: list[str], width: int) -> bool:
@@ -84,6 +101,8 @@ def _is_value(cell: str) -> bool:
 def _has_header(rows: list[list[str]]) -> bool:
     """A header has text above numbers. One that is mostly numbers cannot be told from a row."""
     first, *rest = rows
+    if not any(_is_value(cell) for cell in first if cell):
+        return True
     titled = rare = 0
     for top, *below in zip_longest(first, *rest, fillvalue=""):
         if _is_value(top):
@@ -92,7 +111,7 @@ def _has_header(rows: list[list[str]]) -> bool:
             titled += 1
         else:
             rare += top not in below and 4 * len(set(below)) < len(below)
-    if titled > _count_numbers(first) or not any(_is_value(cell) for cell in first if cell):
+    if titled > _count_numbers(first):
         return True
     if titled or rare or (len(first) > 2 and first == [str(n) for n in range(len(first))]):
         raise ValueError(
