@@ -31,9 +31,9 @@ def kmedoids(inputs: Inputs) -> Iterator[Table]:
     for name, data in inputs.sets(N_MEDOIDS):
         X, methods = data.scaled.X, {"fastcondense": _ours}
         if find_spec("kmedoids") and len(X) <= _MOST_ROWS_IN_A_MATRIX:
-            methods["FasterPAM"] = _faster_pam
+            methods["FasterPAM"] = faster_pam
         if find_spec("onebatch"):
-            methods["OneBatchPAM"] = _one_batch_pam
+            methods["OneBatchPAM"] = one_batch_pam
         for k in N_MEDOIDS[name]:
             seconds, medoids = race({who: partial(run, X, k) for who, run in methods.items()})
             ours, cells = seconds["fastcondense"], in_unit(SECONDS, seconds)
@@ -50,16 +50,17 @@ def _ours(X: Array, k: int) -> Array:
     return fc.KMedoids(k, random_state=0).fit(X).medoid_indices_
 
 
-def _faster_pam(X: Array, k: int) -> Array:
+def faster_pam(X: Array, k: int) -> Array:
     from kmedoids import fasterpam
 
     return fasterpam(pairwise_distances(X), k, random_state=0).medoids
 
 
-def _one_batch_pam(X: Array, k: int) -> Array:
+def one_batch_pam(X: Array, k: int, weights: Array | None = None) -> Array:
     from onebatch import OneBatchPAM
 
-    return OneBatchPAM(n_medoids=k, distance="euclidean", random_state=0).fit(X).medoid_indices_
+    model = OneBatchPAM(n_medoids=k, distance="euclidean", random_state=0)
+    return model.fit(X, weights).medoid_indices_
 
 
 def _loss(X: Array, medoids: Array) -> float:
