@@ -4,8 +4,12 @@ import numpy as np
 
 from fastcondense.cells import Cells
 from fastcondense.inputs import blocks
-from fastcondense.kernels.linear import multiply
-from fastcondense.population import Columns, Population
+from fastcondense.kernels.drawing import Mixture, draw_rows, normal_quantiles
+from fastcondense.kernels.jit import frozen
+from fastcondense.population import Population
+from fastcondense.rows.layout import by_group
+
+_VALUES_A_CALL = 2**24  # Keeps each kernel call short enough for Ctrl-C.
 
 
 def rows_by_class(n: int, masses: np.ndarray, least: np.ndarray) -> np.ndarray:
@@ -29,50 +33,67 @@ def draw(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`counts[c]` rows from the cells whose number is c, shuffled, and the cell of each."""
-    rows = np.empty((counts.sum(), cells.means.shape[1]), dtype)
-    sources = np.empty(len(rows), np.intp)
-    places = np.split(rng.permutation(len(rows)), counts.cumsum()[:-1])
-    for number, own_places in enumerate(places):
-        own = np.flatnonzero((numbers == number) & (cells.weights > 0))
-        chosen = sources[own_places] = own[_systematic(cells.weights[own], len(own_places), rng)]
-        for block in blocks(rows[: len(chosen)]):
-            rows[own_places[block]] = draw_from(cells, population, number, chosen[block], rng)
-    return rows, sources
+    sources = _systematic(cells.weights, numbers, counts, rng)
+    rng.shuffle(sources)
+    return draw_from(cells, population, numbers, sources, dtype, rng), sources
 
 
 def draw_from(
-    cells: Cells, population: Population, number: int, chosen: np.ndarray, rng: np.random.Generator
+    cells: Cells,
+    population: Population,
+    numbers: np.ndarray,
+    sources: np.ndarray,
+    dtype: np.dtype,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """A row from each of the `chosen` cells, which are all of class `number`."""
-    scores = _correlated_normals(len(chosen), population.loadings[number], rng)
-    return _values(scores, cells.means[chosen], cells.variances[chosen], population.columns)
+    """A row from each cell in `sources`. Cell j is of class `numbers[j]`."""
+    rows = np.empty((len(sources), cells.means.shape[1]), dtype)
+    mixture = _mixture(cells, population, numbers)
+    for block in blocks(rows, _VALUES_A_CALL):
+        seed = int(rng.integers(2**62))
+        draw_rows(rows[block], sources[block], mixture, seed, normal_quantiles())
+    return rows
 
 
-def _systematic(weights: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Choose `n` times by weight, at even steps: each count is within 1 of its expectation."""
-    ends = weights.cumsum()
-    return ends[:-1].searchsorted((np.arange(n) + rng.random()) / n * ends[-1], "right")
-
-
-def _correlated_normals(n: int, loadings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Factors that the columns share, and each column's own noise to bring its variance to 1."""
-    loadings = loadings.astype(np.float64)
-    own_variances = np.maximum(1 - np.square(loadings).sum(axis=0), 0)
-    shared = multiply(rng.standard_normal((n, len(loadings))), loadings.T)
-    return shared + np.sqrt(own_variances) * rng.standard_normal(shared.shape)
-
-
-def _values(
-    scores: np.ndarray, means: np.ndarray, variances: np.ndarray, columns: Columns
+def _systematic(
+    weights: np.ndarray, numbers: np.ndarray, counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Standard scores as values of each column's kind, within its range."""
+    """Choose `counts[c]` cells of class c at even steps: each within 1 of its due by weight."""
+    order = by_group(numbers)
+    order = order[weights[order] > 0]
+    weights, numbers = weights[order], numbers[order]
+    dues = weights / np.bincount(numbers, weights)[numbers] * counts[numbers]
+    ends, stops = (dues.cumsum() + rng.random()).astype(np.intp), counts.cumsum()
+    # Rounding must not move a row to another class.
+    ends = np.minimum(np.maximum(ends, (stops - counts)[numbers]), stops[numbers])
+    ends[np.bincount(numbers).cumsum() - 1] = stops
+    ends[1:] -= ends[:-1]
+    return order.repeat(ends)
+
+
+def _mixture(cells: Cells, population: Population, numbers: np.ndarray) -> Mixture:
+    lows, highs, integer, binary = population.columns
+    binary = np.flatnonzero(binary & (lows < highs))
+    loadings = frozen(population.loadings, np.float32)
+    shared_variances = np.einsum("cfj,cfj->cj", loadings, loadings)
+    return Mixture(
+        frozen(numbers, np.intp),
+        frozen(cells.means),
+        frozen(cells.variances),
+        loadings,
+        np.sqrt(np.maximum(1 - shared_variances, 0)),
+        frozen(lows),
+        frozen(highs),
+        np.flatnonzero(integer),
+        binary,
+        frozen(_thresholds(cells.means[:, binary], lows[binary], highs[binary])),
+    )
+
+
+def _thresholds(means: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """A threshold on the score gives the high value at its true rate, and keeps correlations."""
+    if not means.size:
+        return means
     from scipy.special import ndtri  # Slow to import, and not needed to predict.
 
-    values = means + scores * np.sqrt(variances)
-    np.rint(values, out=values, where=columns.integer)
-    binary = columns.binary & (columns.lows < columns.highs)
-    lows, highs = columns.lows[binary], columns.highs[binary]
-    # A threshold on the score gives the high value at its true rate, and keeps correlations.
-    rates = np.clip((means[:, binary] - lows) / (highs - lows), 0, 1)
-    values[:, binary] = np.where(scores[:, binary] > -ndtri(rates), highs, lows)
-    return np.clip(values, columns.lows, columns.highs, out=values)
+    return -ndtri(np.clip((means - lows) / (highs - lows), 0, 1))

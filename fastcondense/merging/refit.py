@@ -10,7 +10,6 @@ import numpy as np
 from fastcondense.fitting.budgets import SEARCHES, wanted_counts
 from fastcondense.fitting.condense import Condensed, condense
 from fastcondense.fitting.settings import Settings
-from fastcondense.inputs import blocks
 from fastcondense.merging.pools import Pool
 from fastcondense.rows.sources import Source
 from fastcondense.sampling import draw_from, rows_by_class
@@ -58,13 +57,6 @@ def _draw(
     wanted = max(each * n_prototypes, 2 * len(cells.counts))
     repeats = np.ceil(cells.counts * (wanted / cells.counts.sum())).astype(np.intp)
     repeats[cells.counts == 1] = 1
-    order = np.argsort(pool.numbers, kind="stable")
-    sources = order.repeat(repeats[order])
-    X, numbers = np.empty((len(sources), d), pool.dtype), pool.numbers[sources]
-    ends = np.bincount(numbers).cumsum()[:-1]
-    for number, (rows, own) in enumerate(
-        zip(np.split(X, ends), np.split(sources, ends), strict=True)
-    ):
-        for block in blocks(rows):
-            rows[block] = draw_from(cells, pool.population, number, own[block], rng)
-    return X, numbers, cells.weights[sources] / repeats[sources]
+    sources = np.arange(len(repeats)).repeat(repeats)
+    X = draw_from(cells, pool.population, pool.numbers, sources, pool.dtype, rng)
+    return X, pool.numbers[sources], cells.weights[sources] / repeats[sources]
