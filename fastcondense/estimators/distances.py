@@ -14,12 +14,23 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import validate_data
 
 from fastcondense.estimators.validation import checked_rows
-from fastcondense.inputs import check_choice, columns, float_type, is_dask, reach_of, safe_scale
+from fastcondense.inputs import (
+    blocks,
+    check_choice,
+    columns,
+    float_type,
+    is_dask,
+    reach_of,
+    safe_scale,
+)
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED
+from fastcondense.kernels.sphere import on_sphere
 from fastcondense.neighbors import nearest
 from fastcondense.rows.dissimilarity import Dissimilarity, distances_between, nearest_in
+
+_BLOCK_VALUES = 2**24
 
 
 class Distance(ABC):
@@ -67,9 +78,10 @@ class Vectorised(Distance):
         return Dissimilarity(rows, self.kind, weights, reach)
 
     def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.kind == EUCLIDEAN:
-            return nearest(rows, medoids, n_jobs=threads.count())
-        return super().assign(rows, medoids)
+        if self.kind == MANHATTAN:
+            return super().assign(rows, medoids)
+        distances, labels = nearest(rows, medoids, n_jobs=threads.count())
+        return distances if self.kind == EUCLIDEAN else np.square(distances, dtype=float), labels
 
     def _in_safe_units(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float, float]:
         """Tables whose squares neither overflow nor vanish, their reach, and what scaled them."""
@@ -85,19 +97,15 @@ class Cosine(Vectorised):
     def __init__(self) -> None:
         super().__init__(SQUARED)
 
+    def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        distances, labels = np.empty((len(rows), 1)), np.empty((len(rows), 1), np.int32)
+        for block in blocks(rows, _BLOCK_VALUES):
+            points = self._in_safe_units(rows[block], medoids)[0]
+            distances[block], labels[block] = super().assign(*points)
+        return distances, labels
+
     def _in_safe_units(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float, float]:
-        return [_on_sphere(X, float_type(*tables)) for X in tables], 1.0, 1.0
-
-
-def _on_sphere(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Rows of zeros point along an axis of their own, which puts them at 1 from all others."""
-    rows = np.empty((len(X), X.shape[1] + 1), dtype)
-    rows[:, :-1] = X
-    peaks = np.maximum(rows[:, :-1].max(axis=1), -rows[:, :-1].min(axis=1))
-    rows[:, -1] = peaks == 0
-    rows /= np.where(peaks > 0, peaks, 1)[:, None]
-    rows /= np.sqrt(2 * np.einsum("ij,ij->i", rows, rows))[:, None]
-    return frozen(rows)
+        return [on_sphere(X, float_type(*tables)) for X in tables], 1.0, 1.0
 
 
 class Precomputed(Distance):

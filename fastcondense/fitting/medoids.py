@@ -50,7 +50,7 @@ def _descend(medoids: Medoids, candidates: np.ndarray) -> Medoids:
     """Swap until it no longer pays, looking again only at the most promising candidates."""
     keep = len(candidates) // _SHORTLIST
     fewest = max(2 * len(medoids), _CHEAP_PAIRS // len(medoids.rows), _FEWEST_DRAWN // _SHORTLIST)
-    while medoids.loss and len(candidates := np.setdiff1d(candidates, medoids.indices, True)):
+    while medoids.loss and len(candidates := medoids.others(candidates)):
         swaps = medoids.best_swaps(candidates)
         if (better := _apply(medoids, swaps)) is None:
             break

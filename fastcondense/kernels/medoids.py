@@ -15,7 +15,7 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, kernel, parallel_kernel
-from fastcondense.kernels.pairwise import STORED, measure_panel
+from fastcondense.kernels.pairwise import SQUARED, STORED, measure_panel
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -33,6 +33,14 @@ from fastcondense.kernels.simd import (
 from fastcondense.kernels.tiles import empty_lanes, load_tile
 
 
+class Space(NamedTuple):
+    """Rows, and what measures them. Sketches, if they have columns, are never farther apart."""
+
+    X: np.ndarray
+    kind: int
+    sketches: np.ndarray
+
+
 class Members(NamedTuple):
     """The rows, cell by cell, and in each cell by falling reach. A panel of padding follows.
 
@@ -42,13 +50,17 @@ class Members(NamedTuple):
     medoids: np.ndarray
     bounds: np.ndarray  # Cell m is rows[bounds[m] : bounds[m + 1]].
     rows: np.ndarray
-    facts: np.ndarray  # (rows, 4): d1, d2, weight, reach
+    facts: np.ndarray  # (rows, 5): d1, d2, weight, reach, and d2 as sketches' squared distance
     tails: np.ndarray  # Σ weight · (d2 - d1), from this row to the end of its cell
 
 
 @kernel
 def describe_members(
-    members: Members, distances: np.ndarray, weights: np.ndarray, reach: np.ndarray
+    members: Members,
+    distances: np.ndarray,
+    weights: np.ndarray,
+    reach: np.ndarray,
+    horizons: np.ndarray,
 ) -> None:
     """Fill in the facts and the tails."""
     for cell in range(len(members.bounds) - 1):
@@ -56,7 +68,7 @@ def describe_members(
         for at in range(members.bounds[cell + 1] - 1, members.bounds[cell] - 1, -1):
             row, facts = members.rows[at], members.facts[at]
             facts[0], facts[1] = distances[row, 0], distances[row, 1]
-            facts[2], facts[3] = weights[row], reach[row]
+            facts[2], facts[3], facts[4] = weights[row], reach[row], horizons[row]
             tail += weights[row] * (facts[1] - facts[0])
             members.tails[at] = tail
 
@@ -72,22 +84,39 @@ class Jobs(NamedTuple):
 
 
 @parallel_kernel
-def score_swaps(workers: int, X: np.ndarray, kind: int, members: Members, jobs: Jobs) -> None:
+def score_swaps(workers: int, space: Space, members: Members, jobs: Jobs) -> None:
     for worker in prange(workers):
-        _do_jobs(worker, workers, X, kind, members, jobs)
+        _do_jobs(worker, workers, space, members, jobs)
+
+
+class _Scratch(NamedTuple):
+    """A worker's candidates and their sketches, and the members of a cell that are near them."""
+
+    tile: np.ndarray
+    sketches: np.ndarray
+    rows: np.ndarray
+    facts: np.ndarray
 
 
 @helper
-def _do_jobs(
-    worker: int, workers: int, X: np.ndarray, kind: int, members: Members, jobs: Jobs
-) -> None:
-    tile, no_shift = empty_lanes(X.shape[1], X.dtype), np.zeros(X.shape[1], X.dtype)
+def _do_jobs(worker: int, workers: int, space: Space, members: Members, jobs: Jobs) -> None:
+    X, kind, sketches = space
+    room = PANEL + (np.diff(members.bounds).max() if sketches.size else 0)
+    scratch = _Scratch(
+        empty_lanes(X.shape[1], X.dtype),
+        empty_lanes(sketches.shape[1], X.dtype),
+        members.rows[:room].copy(),
+        members.facts[:room].copy(),
+    )
+    no_shift = np.zeros(X.shape[1], X.dtype)
     for job in range(worker, len(jobs.cells), workers):
+        candidates = jobs.candidates[job]
         if kind == STORED:
-            _load_columns(X, jobs.candidates[job], tile)
+            _load_columns(X, candidates, scratch.tile)
         else:
-            load_tile(X, jobs.candidates[job], no_shift, 1.0, tile)
-        _score_tile(X, kind, members, tile, jobs, job)
+            load_tile(X, candidates, no_shift, 1.0, scratch.tile)
+            load_tile(sketches, candidates, no_shift[: sketches.shape[1]], 1.0, scratch.sketches)
+        _score_tile(space, members, scratch, jobs, job)
 
 
 @inline
@@ -98,18 +127,16 @@ def _load_columns(matrix: np.ndarray, columns: np.ndarray, tile: np.ndarray) -> 
 
 
 @inline
-def _score_tile(
-    X: np.ndarray, kind: int, members: Members, tile: np.ndarray, jobs: Jobs, job: int
-) -> None:
+def _score_tile(space: Space, members: Members, scratch: _Scratch, jobs: Jobs, job: int) -> None:
     first, stop = jobs.cells[job]
     gains, costs, cheapest = jobs.gains[job], jobs.costs[job], jobs.cheapest[job]
-    to_medoids = registers(splat(X.dtype.type(0), LANES), PANEL)
+    to_medoids = registers(splat(space.X.dtype.type(0), LANES), PANEL)
     gains[:], costs[:], cheapest[:] = 0, np.inf, first
     for cell in range(first, stop):
         p = (cell - first) % PANEL
         if p == 0:
-            measure_panel(to_medoids, kind, tile, X, members.medoids[cell:])
-        gain, cost = _score_cell(X, kind, members, tile, cell, least(to_medoids[p]))
+            measure_panel(to_medoids, space.kind, scratch.tile, space.X, members.medoids[cell:])
+        gain, cost = _score_cell(space, members, scratch, cell, least(to_medoids[p]))
         store(gains, 0, load(gains, 0, LANES) + gain)
         lanes = cost < load(costs, 0, LANES)
         store(costs, 0, minimum(cost, load(costs, 0, LANES)))
@@ -119,26 +146,60 @@ def _score_tile(
 
 @inline
 def _score_cell(
-    X: np.ndarray, kind: int, members: Members, tile: np.ndarray, cell: int, gap: float
+    space: Space, members: Members, scratch: _Scratch, cell: int, gap: float
 ) -> tuple[Any, Any]:
     """One cell's gain and cost, for candidates that are at least `gap` from its medoid."""
-    zero = splat(X.dtype.type(0), LANES)
+    start, stop = members.bounds[cell], members.bounds[cell + 1]
+    end = start
+    while end < stop and members.facts[end, 3] > gap:
+        end += PANEL
+    rows, facts, count = members.rows[start:], members.facts[start:], min(end, stop) - start
+    unaffected = members.tails[end] if end < stop else 0.0
+    if space.sketches.size:
+        count, sifted_out = _sift(space.sketches, rows, facts, count, scratch)
+        rows, facts, unaffected = scratch.rows, scratch.facts, unaffected + sifted_out
+    gain, cost = _score_rows(space, rows, facts, count, scratch.tile)
+    return gain, cost + unaffected
+
+
+@inline
+def _sift(
+    sketches: np.ndarray, rows: np.ndarray, facts: np.ndarray, count: int, scratch: _Scratch
+) -> tuple[int, float]:
+    """Copy to the scratch the rows that may have d < d2. Return how many, and the others' cost."""
+    bounds = registers(splat(sketches.dtype.type(0), LANES), PANEL)
+    kept, cost = 0, 0.0
+    for at in range(0, count, PANEL):
+        measure_panel(bounds, SQUARED, scratch.sketches, sketches, rows[at:])
+        near = 0
+        for p in range(PANEL):
+            near |= ((bounds[p] < facts[at + p, 4]) != 0) << p
+        for row in range(at, min(at + PANEL, count)):
+            scratch.rows[kept] = rows[row]
+            for fact in range(3):
+                scratch.facts[kept, fact] = facts[row, fact]
+            cost += 0.0 if near & 1 else facts[row, 2] * (facts[row, 1] - facts[row, 0])
+            kept, near = kept + (near & 1), near >> 1
+    return kept, cost
+
+
+@inline
+def _score_rows(
+    space: Space, rows: np.ndarray, facts: np.ndarray, count: int, tile: np.ndarray
+) -> tuple[Any, Any]:
+    zero = splat(tile.dtype.type(0), LANES)
     distances = registers(zero, PANEL)
     gain = cost = splat(0.0, LANES)
-    at, stop = members.bounds[cell], members.bounds[cell + 1]
-    while at < stop and members.facts[at, 3] > gap:
-        measure_panel(distances, kind, tile, X, members.rows[at:])
-        facts, fall, rise = members.facts[at:], zero, zero
+    for at in range(0, count, PANEL):
+        measure_panel(distances, space.kind, tile, space.X, rows[at:])
+        panel, fall, rise = facts[at:], zero, zero
         for p in range(PANEL):
-            weight = facts[p, 2] if at + p < stop else X.dtype.type(0)
-            change = minimum(distances[p], facts[p, 1]) - facts[p, 0]
-            fall, rise = (
-                fma(minimum(change, 0), weight, fall),
-                fma(maximum(change, 0), weight, rise),
-            )
+            weight = panel[p, 2] if at + p < count else tile.dtype.type(0)
+            change = minimum(distances[p], panel[p, 1]) - panel[p, 0]
+            fall = fma(minimum(change, 0), weight, fall)
+            rise = fma(maximum(change, 0), weight, rise)
         gain, cost = gain - convert(fall, np.float64), cost + convert(rise, np.float64)
-        at += PANEL
-    return gain, cost + (members.tails[at] if at < stop else 0.0)
+    return gain, cost
 
 
 class Swaps(NamedTuple):

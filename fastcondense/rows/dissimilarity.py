@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.pairwise import (
     EUCLIDEAN,
     MANHATTAN,
@@ -16,12 +17,15 @@ from fastcondense.kernels.pairwise import (
     fill_distances,
     lowest_two,
 )
+from fastcondense.kernels.sketch import plain_frame
 from fastcondense.kernels.tiles import tiles_of
 from fastcondense.rows.layout import tile_order
+from fastcondense.rows.paths import principal_basis
 from fastcondense.rows.points import Points
 
 _BLOCK_VALUES = 2**19
 _TYPICAL_SEARCHES = 50
+_WIDE, _SKETCH_BYTES = 64, 136  # Features from which rows are sketched, in up to 32 values.
 
 
 class Nearest(NamedTuple):
@@ -50,6 +54,22 @@ class Dissimilarity:
     @cached_property
     def points(self) -> Points:
         return Points(self.X, self.weights, self.reach, "auto")
+
+    @cached_property
+    def sketches(self) -> np.ndarray:
+        """The rows' first principal coordinates, if so few tell most far rows from near ones."""
+        n, d = self.X.shape
+        if self.kind in (EUCLIDEAN, SQUARED) and d >= _WIDE:
+            frame = plain_frame(self.X, self.reach)
+            basis, enough = principal_basis(self.X, frame, n * n, _SKETCH_BYTES)
+            if enough:
+                return frozen(multiply(self.X, basis, frame.shift / frame.scale))
+        return frozen(self.X[:, :0])
+
+    def between_sketches(self, distances: np.ndarray) -> np.ndarray:
+        """The most that sketches' squared distance can be, rounding included."""
+        rounding = 2 * self.X.shape[1] * self.reach * float(np.finfo(np.float32).eps)
+        return np.square((np.sqrt(distances) if self.kind == SQUARED else distances) + rounding)
 
     def distances(self, medoids: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """A table of shape (rows, medoids)."""

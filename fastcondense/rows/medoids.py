@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.medoids import Jobs, Members, Swaps, describe_members, score_swaps
+from fastcondense.kernels.medoids import Jobs, Members, Space, Swaps, describe_members, score_swaps
 from fastcondense.kernels.pairwise import STORED
 from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.rows.dissimilarity import Dissimilarity
 from fastcondense.rows.layout import bounds_of, by_group, sort_as_trees, tile_order
 
 _JOBS = 128  # A few candidates are scored on parts of the cells, so that many threads find work.
+_FEWEST_IN_A_TREE = 128
 _VALUES_A_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
 
 
@@ -36,6 +37,12 @@ class Medoids:
         indices[cells] = rows
         return type(self)(self.rows, indices)
 
+    def others(self, rows: np.ndarray) -> np.ndarray:
+        """Those of `rows` that are not medoids."""
+        free = np.ones(len(self.rows), bool)
+        free[self.indices] = False
+        return rows[free[rows]]
+
     def removals(self) -> np.ndarray:
         """What dropping each medoid would add to the loss."""
         bounds = self._members.bounds
@@ -46,15 +53,12 @@ class Medoids:
         tiles = self._compact_tiles(candidates)
         parts = 1 if self.rows.kind == STORED else int(np.clip(_JOBS // len(tiles), 1, len(self)))
         cuts = np.arange(parts + 1) * len(self) // parts
-        runs = np.column_stack([cuts[:-1], cuts[1:]]).repeat(len(tiles), axis=0)
+        runs = np.array([cuts[:-1], cuts[1:]]).T.repeat(len(tiles), axis=0)
         jobs = self._score(self._members, np.tile(tiles, (parts, 1)), runs)
-        rows, lanes = np.unique(tiles, return_index=True)
-        gains, costs, cells = (
-            answer.reshape(parts, -1).take(lanes, axis=1)
-            for answer in (jobs.gains, jobs.costs, jobs.cheapest)
-        )
+        rows = tiles.ravel()[: len(candidates)].astype(np.intp)
+        gains, costs, cells = (answer.reshape(parts, -1)[:, : len(rows)] for answer in jobs[2:])
         best, gains = (costs.argmin(axis=0), np.arange(len(rows))), gains.sum(axis=0)
-        return Swaps(rows.astype(np.intp), costs[best] - gains, cells[best], gains)
+        return Swaps(rows, costs[best] - gains, cells[best], gains)
 
     def costs_as_medoid(self) -> np.ndarray:
         """For each row, the loss of its cell if it were that cell's medoid."""
@@ -80,9 +84,10 @@ class Medoids:
         reach = self.rows.reach_of(distances)
         order, bounds = self.by_cell(-reach)
         rows = _padded(order)
-        facts = np.zeros((len(rows), 4), distances.dtype)
+        facts = np.zeros((len(rows), 5), distances.dtype)
         members = Members(_padded(self.indices), bounds, rows, facts, np.zeros(len(rows)))
-        describe_members(members, distances, frozen(self.rows.weights), reach)
+        horizons = self.rows.between_sketches(distances[:, 1])
+        describe_members(members, distances, frozen(self.rows.weights), reach, horizons)
         return members
 
     def _compact_tiles(self, candidates: np.ndarray) -> np.ndarray:
@@ -90,21 +95,21 @@ class Medoids:
         order = tile_order(len(candidates), None)[0]
         if self.rows.kind == STORED:
             return np.sort(candidates)[order].astype(np.uint32)
-        if len(candidates) >= LANES * len(self):
+        if not _FEWEST_IN_A_TREE <= len(candidates) < LANES * len(self):
             return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
         tiles = candidates[order].astype(np.uint32)
-        sort_as_trees(self.rows.X, tiles, np.array([len(candidates)]))
+        points = self.rows.sketches if self.rows.sketches.size else self.rows.X
+        sort_as_trees(points, tiles, np.array([len(candidates)]))
         return tiles
 
     def _score(self, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
-        X, kind = self.rows.X, self.rows.kind
-        jobs = Jobs(
-            tiles, cells, *(np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
-        )
+        X, kind, _ = space = Space(self.rows.X, self.rows.kind, self.rows.sketches)
+        answers = (np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
+        jobs = Jobs(tiles, cells, *answers)
         values = len(X) * LANES * (LANES if kind == STORED else X.shape[1])
         size = max(_VALUES_A_CALL // values, _JOBS)
         for start in range(0, len(tiles), size):
-            score_swaps(X, kind, members, Jobs(*(field[start : start + size] for field in jobs)))
+            score_swaps(space, members, Jobs(*(field[start : start + size] for field in jobs)))
         return jobs
 
 

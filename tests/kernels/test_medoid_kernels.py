@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.medoids import Swaps, choose_swaps
 from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED
+from fastcondense.kernels.sphere import on_sphere
 from fastcondense.rows.dissimilarity import Dissimilarity
 from fastcondense.rows.medoids import Medoids
 
@@ -48,7 +49,26 @@ def test_distances_and_the_nearest_two(case):
 
 @pytest.mark.parametrize("step", [1, 7])
 def test_scores_are_what_making_each_swap_gives(case, step):
-    medoids, matrix = case
+    assert_scores_are_true(*case, step)
+
+
+@pytest.mark.parametrize("kind", [EUCLIDEAN, SQUARED])
+@pytest.mark.parametrize(("k", "offset"), [(1, 0), (2, 0), (23, 0), (23, 1e7)])
+def test_sketches_of_wide_rows_change_no_score(kind, dtype, k, offset):
+    """A far group of rows leaves sketches too few digits to tell its members apart."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(250, 4)) @ rng.normal(size=(4, 70)) + rng.normal(0, 0.1, (250, 70))
+    X[::3, 0] += offset
+    X = frozen(X, dtype)
+    rows = Dissimilarity(X, kind, rng.uniform(0.1, 1, 250), float(abs(X).max()))
+    assert 0 < rows.sketches.shape[1] < 70
+    medoids, matrix = Medoids(rows, np.arange(k)), cdist(X, X, NAMES[kind])
+    assert_scores_are_true(medoids, matrix, 1)
+    together = medoids.labels[:, None] == medoids.labels
+    assert_allclose(medoids.costs_as_medoid(), rows.weights @ (matrix * together), 1e-5)
+
+
+def assert_scores_are_true(medoids, matrix, step):
     candidates = np.setdiff1d(np.arange(0, len(matrix), step), medoids.indices)
     swaps, now = medoids.best_swaps(candidates), loss(medoids, matrix, medoids.indices)
     assert_array_equal(np.sort(swaps.rows), candidates)
@@ -57,6 +77,17 @@ def test_scores_are_what_making_each_swap_gives(case, step):
         after = [loss(medoids, matrix, np.delete(larger, cell)) for cell in range(len(medoids))]
         expected = [min(after), after[replaced], loss(medoids, matrix, larger)]
         assert_allclose([now + change, now + change, now - gain], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("d", [1, 16, 37])
+def test_squared_distances_on_the_sphere_are_cosine_distances(d, dtype):
+    X = np.random.default_rng(0).normal(size=(9, d)).astype(dtype)
+    expected = cdist(X, X, "cosine")
+    expected[0, 1:] = expected[1:, 0] = 1
+    X[:3] *= np.array([[0], [np.finfo(dtype).max / 8], [np.finfo(dtype).tiny * 2**10]], dtype)
+    rows = on_sphere(X, dtype)
+    assert rows.dtype == dtype
+    assert_allclose(cdist(rows, rows, "sqeuclidean"), expected, atol=1e-6)
 
 
 def test_removals(case):
