@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastcondense.fitting.kmeans import kmeans
+from fastcondense.fitting.snapping import closest_rows
 from fastcondense.progress import silent
 from fastcondense.rows.dissimilarity import Dissimilarity
 from fastcondense.rows.medoids import Medoids
@@ -19,10 +20,7 @@ def near_means(rows: Dissimilarity, k: int, rng: np.random.Generator) -> np.ndar
     """The row nearest to each centre of a short k-means, which is far cheaper than swaps."""
     centers = kmeans(rows.points, k, "k-means++", 1, _LLOYD_ITERATIONS, 0, rng, silent).centers
     distances, cells = (found[:, 0] for found in rows.points.index(k).nearest(centers))
-    least = np.full(k, np.inf, distances.dtype)
-    np.minimum.at(least, cells, distances)
-    chosen, closest = np.full(k, -1), np.flatnonzero(distances == least[cells])[::-1]
-    chosen[cells[closest]] = closest
+    chosen = closest_rows(distances, cells, k)
     idle = chosen < 0  # An empty cell takes any free row.
     chosen[idle] = np.setdiff1d(np.arange(k), chosen)[: idle.sum()]
     return chosen
