@@ -3,8 +3,8 @@
 import contextlib
 import io
 import os
+import re
 import secrets
-import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -17,17 +17,16 @@ from numpy.lib import format as npy
 # The most that unpacking may add to a file's size. Larger contents are written uncompressed.
 MOST_GROWTH = 2**24
 
-_HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
-# What zipfile and NumPy's header parser raise on bytes that are not what they claim to be.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    tokenize.TokenError,
-    EOFError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
+# The entries of an .npy header. NumPy's own parser takes longer than unpacking most arrays.
+_HEADER = re.compile(
+    r"""(?=.*descr['"]\s*:\s*['"]([<>|=]?[a-zA-Z]\d*(?:\[\w+\])?)['"])"""
+    r"""(?=.*fortran_order['"]\s*:\s*(True|False))"""
+    r"""(?=.*shape['"]\s*:\s*\(([\d,\s]*)\))""",
+    re.DOTALL,
 )
+_LENGTH_BYTES, _LONGEST_HEADER = {(1, 0): 2, (2, 0): 4}, 10_000
+# What zipfile and NumPy raise on bytes that are not what they claim to be.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError)
 
 
 @contextlib.contextmanager
@@ -51,9 +50,19 @@ def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
 
 def pack(arrays: Mapping[str, Any]) -> bytes:
     small = sum(array.nbytes for array in arrays.values()) <= MOST_GROWTH
-    buffer = io.BytesIO()
-    (np.savez_compressed if small else np.savez)(buffer, **arrays)
+    method, buffer = zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED, io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, array in arrays.items():
+            archive.writestr(
+                zipfile.ZipInfo(f"{name}.npy"), _header(array) + array.tobytes(), method
+            )
     return buffer.getvalue()
+
+
+def _header(array: np.ndarray) -> bytes:
+    text = str({"descr": array.dtype.str, "fortran_order": False, "shape": array.shape})
+    text += " " * (-(npy.MAGIC_LEN + 2 + len(text) + 1) % npy.ARRAY_ALIGN) + "\n"
+    return npy.magic(1, 0) + len(text).to_bytes(2, "little") + text.encode()
 
 
 class Archive:
@@ -64,10 +73,11 @@ class Archive:
             self._zip = zipfile.ZipFile(io.BytesIO(contents))
         except _DAMAGE as error:
             raise ValueError("it is truncated, or not an .npz file") from error
+        self._names = set(self._zip.namelist())
         self._allowance = len(contents) + MOST_GROWTH
 
     def __contains__(self, name: str) -> bool:
-        return f"{name}.npy" in self._zip.namelist()
+        return f"{name}.npy" in self._names
 
     def read(self, name: str) -> np.ndarray:
         if name not in self:
@@ -84,10 +94,14 @@ class Archive:
 
 
 def _parse(file: io.BytesIO) -> np.ndarray:
-    if (version := npy.read_magic(file)) not in _HEADER_READERS:
+    if (version := npy.read_magic(file)) not in _LENGTH_BYTES:
         raise ValueError(f"its .npy version is {version}")
-    shape, by_columns, dtype = _HEADER_READERS[version](file)
+    length = int.from_bytes(file.read(_LENGTH_BYTES[version]), "little")
+    if length > _LONGEST_HEADER or not (header := _HEADER.match(file.read(length).decode())):
+        raise ValueError("its header does not describe a plain array")
+    dtype, shape = np.dtype(header[1]), list(map(int, header[3].replace(",", " ").split()))
     if dtype.hasobject:
         raise ValueError("it holds pickled objects")
-    values = np.frombuffer(file.read(), dtype).reshape(shape, order="F" if by_columns else "C")
+    values = np.frombuffer(file.getvalue(), dtype, offset=file.tell())
+    values = values.reshape(shape, order="F" if header[2] == "True" else "C")
     return values.astype(dtype.newbyteorder("="), order="C")

@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcondense as fc
+from fastcondense.archive import Archive, pack
 
 X = np.random.default_rng(0).normal(size=(200, 3)) + np.arange(200)[:, None] % 2 * 2
 Y = np.arange(200) % 2
@@ -78,6 +79,48 @@ def test_labels_that_would_need_pickle_are_refused(condensate, tmp_path):
     with pytest.raises(ValueError, match="cannot be saved"):
         dated.save(tmp_path / "c.npz")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array(2.5),
+        np.array("text"),
+        np.arange(6, dtype=">i4").reshape(2, 3).T,
+        np.ones((2, 1, 3), np.float16),
+        np.array([True]),
+        np.array([b"ab"]),
+        np.array([7], "timedelta64[10ms]"),
+    ],
+    ids=lambda array: array.dtype.str,
+)
+def test_arrays_pass_both_ways_between_numpy_and_an_archive(array):
+    assert_array_equal(np.load(io.BytesIO(pack({"a": array})))["a"], array, strict=True)
+    np.savez(written := io.BytesIO(), a=array)
+    native = array.astype(array.dtype.newbyteorder("="))
+    assert_array_equal(Archive(written.getvalue()).read("a"), native, strict=True)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"descr": [("x", "<f8")], "shape": (1,)},
+        {"descr": "<f3", "shape": (1,)},
+        {"descr": "<U0", "shape": (1,)},
+        {"descr": "<f8", "shape": (-1,)},
+        {"descr": "<f8", "shape": (10**30,)},
+    ],
+    ids=str,
+)
+def test_a_header_that_describes_no_plain_array_is_damage(header):
+    with (
+        zipfile.ZipFile(file := io.BytesIO(), "w") as archive,
+        archive.open("a.npy", "w") as member,
+    ):
+        np.lib.format.write_array_header_1_0(member, {"fortran_order": False, **header})
+        member.write(bytes(8))
+    with pytest.raises(ValueError, match="damaged"):
+        Archive(file.getvalue()).read("a")
 
 
 def test_version_1_stays_readable():
