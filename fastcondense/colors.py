@@ -80,6 +80,8 @@ class _Quantizer:
 
     def run(self) -> tuple[np.ndarray, np.ndarray]:
         """Fit a palette to a sample. If that missed colours that matter, fit again with them."""
+        if self.pixels[0].nbytes == 1:
+            return self._run_on_levels()
         n = len(self.pixels)
         size = min(max(_SAMPLE_A_COLOR * self.n_colors, _LEAST_SAMPLE), _MOST_SAMPLE)
         if n <= 2 * size:
@@ -99,6 +101,19 @@ class _Quantizer:
         palette = self._fit(np.concatenate([colors, missed]), np.concatenate([weights, counts]))
         return palette, self._paint(palette)[0]
 
+    def _run_on_levels(self) -> tuple[np.ndarray, np.ndarray]:
+        """A pixel of one byte has so few levels that each is counted, and painted only once."""
+        codes = self.pixels.view(np.uint8)[:, 0]
+        counts = np.sum([np.bincount(codes[b], minlength=256) for b in blocks(self.pixels)], axis=0)
+        used = np.flatnonzero(counts)
+        levels = used.astype(np.uint8).view(self.pixels.dtype)[:, None]
+        palette = self._fit(levels, counts[used].astype(np.float64))
+        painted, indices = np.zeros(256, np.uint8), np.empty(len(codes), np.uint8)
+        painted[used] = self._nearest(levels, palette)[1]
+        for block in blocks(self.pixels):
+            indices[block] = painted.take(codes[block])
+        return palette, indices
+
     def _fit(self, colors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if len(colors) <= self.n_colors:
             return colors
@@ -117,9 +132,8 @@ class _Quantizer:
         for block in blocks(self.pixels, _BLOCK_VALUES):
             pixels = self.pixels[block]
             if limit is None:
-                indices[block] = (
-                    self._points(pixels).index(len(palette)).assign(self._as_floats(palette))
-                )
+                index = self._points(pixels).index(len(palette))
+                indices[block] = index.assign(self._as_floats(palette))
             else:
                 errors, indices[block] = self._nearest(pixels, palette)
                 missed.append(pixels[np.flatnonzero(errors > limit)])
@@ -145,8 +159,7 @@ def _histogram(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for channel in range(channels):
         padded[:, channel] += pixels[:, channel]  # Adding turns -0.0 into 0.0.
     width = padded[0].nbytes
-    keys, counts = np.unique(
-        padded.view(f"{'u' if width <= 8 else 'V'}{width}"), return_counts=True
-    )
+    key_type = f"u{width}" if width <= 8 else f"V{width}"
+    keys, counts = np.unique(padded.view(key_type), return_counts=True)
     colors = keys.view(pixels.dtype).reshape(len(keys), -1)[:, :channels]
     return np.ascontiguousarray(colors), counts.astype(np.float64)

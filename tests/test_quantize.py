@@ -25,7 +25,7 @@ def restored(image, n_colors, **options):
 
 
 @pytest.mark.parametrize("channels", CHANNELS)
-@pytest.mark.parametrize("dtype", ["u1", ">u2", "i4", "i8", "f2", "f4", "f8"])
+@pytest.mark.parametrize("dtype", ["u1", "i1", ">u2", "i4", "i8", "f2", "f4", "f8"])
 def test_each_pixel_gets_the_nearest_colour_of_a_palette_of_its_type(channels, dtype):
     picture = noise(30, 40, *channels).astype(dtype)
     picture.setflags(write=False)
@@ -48,6 +48,13 @@ def test_few_colours_come_back_unchanged_though_a_sample_would_miss_some():
     picture = np.zeros((900, 900, 3), np.uint8)
     picture[::90, 5] = noise(10, 3)
     assert_array_equal(restored(picture, 11), picture)
+
+
+def test_grey_levels_are_counted_over_the_whole_picture():
+    picture = np.zeros((900, 900), np.uint8)
+    picture[450:], picture[-1, -1] = 100, 255
+    assert_array_equal(restored(picture, 3), picture)
+    assert (restored(picture.T, 1) == 50).all()
 
 
 def test_a_rare_vivid_colour_survives_in_a_dull_picture():
