@@ -104,9 +104,8 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
                 "real rows on the client."
             )
         condenser = seeded_condenser(self.condenser, self.random_state)
-        rng = as_generator(
-            condenser.random_state if self.random_state is None else self.random_state
-        )
+        seed = condenser.random_state if self.random_state is None else self.random_state
+        rng = as_generator(seed)
         with unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
             X = X if hasattr(X, "columns") else rows

@@ -57,7 +57,7 @@ def join(pools: Sequence[Pool]) -> Pool:
     if len(widths := {pool.cells.means.shape[1] for pool in pools}) > 1:
         raise ValueError(f"Cannot join data with different numbers of features: {sorted(widths)}.")
     if len(names := list({pool.names: None for pool in pools if pool.names})) > 1:
-        raise ValueError(f"Cannot join data with different features: {names[0]} and {names[1]}.")
+        raise ValueError(f"Cannot join data with {_difference(*names[:2])}")
     if len(kinds := {_kind(pool.classes[0]) for pool in pools}) > 1:
         raise ValueError(f"Cannot join labels of different types: {' and '.join(sorted(kinds))}.")
     signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
@@ -77,6 +77,14 @@ def join(pools: Sequence[Pool]) -> Pool:
     )
 
 
+def _difference(first: tuple[str, ...], second: tuple[str, ...]) -> str:
+    column = next(j for j in range(len(first)) if first[j] != second[j])
+    where = f"column {column} is {first[column]!r} in one and {second[column]!r} in another"
+    if sorted(first) == sorted(second):
+        return f"the same features in a different order: {where}. Order them alike, and fit again."
+    return f"different features: {where}."
+
+
 def _kind(label: Any) -> str:
     if isinstance(label, bool | np.bool_):
         return "booleans"
@@ -88,9 +96,8 @@ def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generato
     filled = pool.cells.weights > 0
     cells, numbers = Cells(*(field[filled] for field in pool.cells)), pool.numbers[filled]
     means = cells.means.astype(pool.dtype)
-    copy = WorkingCopy(
-        make_table(means, reach_of(means), numbers, cells.weights, None), "auto", rng
-    )
+    table = make_table(means, reach_of(means), numbers, cells.weights, None)
+    copy = WorkingCopy(table, "auto", rng)
     metric = "auto" if settings.metric == "learned" else settings.metric
     copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
     centers = per_class_kmeans(copy.rows, split_total(total, copy.rows), _LLOYD_ITERATIONS, rng)
@@ -102,8 +109,8 @@ def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generato
     between = population.describe(cells.means, cells.weights, groups, joined, labels)
     every_class = np.arange(len(pool.classes))
     parts = [pool.population, between._replace(columns=pool.population.columns)]
-    masses = [pool.spread_masses(), np.bincount(numbers, cells.weights) - pool.spread_masses()]
+    old = pool.spread_masses()
     # Even where no cell is new, joining old ones has brought in spread from between them.
-    masses[1] = np.maximum(masses[1], masses[0] / 4)
-    shared = population.pool(parts, [every_class, every_class], masses)
+    new = np.maximum(np.bincount(numbers, cells.weights) - old, old / 4)
+    shared = population.pool(parts, [every_class, every_class], [old, new])
     return pool._replace(cells=joined, numbers=labels, population=shared)

@@ -57,11 +57,9 @@ class Stream:
         seen = set(self.pool.classes.tolist())
 
         def present(value: Any) -> Any:
-            return (
-                {c: v for c, v in value.items() if c in seen}
-                if isinstance(value, Mapping)
-                else value
-            )
+            if not isinstance(value, Mapping):
+                return value
+            return {label: entry for label, entry in value.items() if label in seen}
 
         settings = replace(self.settings, n_prototypes=present(self.settings.n_prototypes))
         return settings, present(self.class_weight)
