@@ -1,4 +1,4 @@
-"""Colour quantisation beside libimagequant and scikit-learn's k-means, all undithered."""
+"""Colour quantisation beside libimagequant, Pillow and scikit-learn's k-means, all undithered."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -29,26 +29,54 @@ def quantize(inputs: Inputs) -> Iterator[Table]:
         for name in PHOTOGRAPHS:
             picture = load_sample_image(f"{name}.jpg")
             for n_colors in N_COLORS:
-                psnr = fmean(_psnr(picture, *_kmeans(picture, n_colors, seed)) for seed in SEEDS)
+                psnr = fmean(_psnr(picture, _kmeans(picture, n_colors, seed)) for seed in SEEDS)
                 cells = compare(picture, n_colors) | in_unit(DECIBELS, {"k-means PSNR": psnr})
                 table.add(f"{name} / {n_colors}", cells)
         table.add("24 megapixels / 256", compare(large_picture(), 256), extra=True)
+        for name, picture in other_pictures().items():
+            for n_colors in (2, *N_COLORS):
+                table.add(f"{name} / {n_colors}", compare(picture, n_colors), extra=True)
     yield table
 
 
 def compare(picture: Array, n_colors: int) -> Cells:
-    ours = partial(fc.quantize, picture, n_colors)
-    calls = {"fastcondense": partial(ours, random_state=0)}
+    from PIL import Image
+
+    ours, image = partial(fc.quantize, picture, n_colors), Image.fromarray(picture)
+    calls = {
+        "fastcondense": partial(ours, random_state=0),
+        "Pillow": partial(image.quantize, n_colors),
+    }
     if find_spec("imagequant"):
-        rgba = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)]).tobytes()
+        rgba = image.convert("RGBA").tobytes()
         calls["libimagequant"] = partial(_imagequant, rgba, picture.shape[:2], n_colors)
     seconds, results = race(calls)
-    psnr = {"our PSNR": fmean(_psnr(picture, *ours(random_state=seed)) for seed in SEEDS)}
-    cells = in_unit(SECONDS, seconds)
+    runs = (ours(random_state=seed) for seed in SEEDS)
+    psnr = {"our PSNR": fmean(_psnr(picture, palette[indices]) for palette, indices in runs)}
     if "libimagequant" in calls:
-        psnr["libimagequant PSNR"] = _psnr(picture, *results["libimagequant"])
-        cells |= in_unit(SPEEDUP, {"speed-up": seconds["libimagequant"] / seconds["fastcondense"]})
-    return cells | in_unit(DECIBELS, psnr)
+        palette, indices = results["libimagequant"]
+        channels = slice(picture.shape[2]) if picture.ndim == 3 else 0
+        psnr["libimagequant PSNR"] = _psnr(picture, palette[indices, channels])
+    psnr["Pillow PSNR"] = _psnr(picture, np.asarray(results["Pillow"].convert(image.mode)))
+    ratios = {f"over {peer}": seconds[peer] / seconds["fastcondense"] for peer in list(calls)[1:]}
+    return in_unit(SECONDS, seconds) | in_unit(SPEEDUP, ratios) | in_unit(DECIBELS, psnr)
+
+
+def other_pictures() -> dict[str, Array]:
+    """Kinds of picture that nothing was tuned to. Pillow takes RGBA to its fast, rough octree."""
+    from PIL import Image
+
+    china, flower = (load_sample_image(f"{name}.jpg") for name in PHOTOGRAPHS)
+    image = Image.fromarray(china)
+    grey = np.asarray(image.convert("L"))
+    return {
+        "icon": np.asarray(image.resize((32, 32))),
+        "thumbnail": np.asarray(image.resize((160, 120))),
+        "grey": grey,
+        "RGBA": np.dstack([flower, grey]),
+        "poster": china // 64 * 64,
+        "noise": np.random.default_rng(0).integers(256, size=(500, 500, 3), dtype=np.uint8),
+    }
 
 
 def large_picture() -> Array:
@@ -64,14 +92,15 @@ def _imagequant(rgba: bytes, shape: tuple[int, ...], n_colors: int) -> tuple[Arr
     from imagequant import quantize_raw_rgba_bytes
 
     indices, palette = quantize_raw_rgba_bytes(rgba, *shape[::-1], 0.0, n_colors)
-    return np.reshape(palette, (-1, 4))[:, :3], np.frombuffer(indices, np.uint8).reshape(shape)
+    return np.reshape(palette, (-1, 4)), np.frombuffer(indices, np.uint8).reshape(shape)
 
 
-def _kmeans(picture: Array, n_colors: int, seed: int) -> tuple[Array, Array]:
+def _kmeans(picture: Array, n_colors: int, seed: int) -> Array:
     model = KMeans(n_colors, random_state=seed).fit(picture.reshape(-1, 3).astype(np.float32))
-    return np.rint(model.cluster_centers_), model.labels_.reshape(picture.shape[:2])
+    return np.rint(model.cluster_centers_)[model.labels_].reshape(picture.shape)
 
 
-def _psnr(picture: Array, palette: Array, indices: Array) -> float:
-    errors = palette.astype(np.float32)[indices] - picture
-    return float(10 * np.log10(255**2 / np.square(errors).mean(dtype=float)))
+def _psnr(picture: Array, restored: Array) -> float:
+    """Infinite for a picture that came back unchanged."""
+    error = np.square(restored.astype(np.float32) - picture).mean(dtype=float)
+    return float(10 * np.log10(255**2 / error)) if error else np.inf

@@ -1,4 +1,7 @@
-"""k-medoids beside FasterPAM, with its distance matrix, and OneBatchPAM."""
+"""k-medoids beside FasterPAM, with its distance matrix, and OneBatchPAM.
+
+OneBatchPAM stops at a higher loss, so it also meets a fit of just enough rounds to match that.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -39,6 +42,11 @@ def kmedoids(inputs: Inputs) -> Iterator[Table]:
             ours, cells = seconds["fastcondense"], in_unit(SECONDS, seconds)
             cells |= in_unit(SPEEDUP, {f"over {p}": seconds[p] / ours for p in list(methods)[1:]})
             cells |= in_unit(LOSS, {f"{who} loss": _loss(X, medoids[who]) for who in methods})
+            if "OneBatchPAM" in methods:
+                rounds = rounds_to_match(X, medoids["OneBatchPAM"])
+                short = race({"ours": partial(_ours, X, k, rounds)}).seconds["ours"]
+                if _loss(X, _ours(X, k, rounds)) <= _loss(X, medoids["OneBatchPAM"]):
+                    cells |= in_unit(SPEEDUP, {"at its loss": seconds["OneBatchPAM"] / short})
             if memory.is_measurable():
                 peak = memory.peak_bytes(fc.KMedoids(k, random_state=0), X, data.y)
                 cells |= in_unit(MEGABYTES, {"our memory": peak / 1e6})
@@ -46,8 +54,18 @@ def kmedoids(inputs: Inputs) -> Iterator[Table]:
     yield table
 
 
-def _ours(X: Array, k: int) -> Array:
-    return fc.KMedoids(k, random_state=0).fit(X).medoid_indices_
+def rounds_to_match(X: Array, medoids: Array, weights: Array | None = None) -> int:
+    """The fewest rounds that leave no more loss than `medoids` do; all, if none is enough."""
+    target, rounds = _loss(X, medoids, weights), 0
+    while True:
+        model = fc.KMedoids(len(medoids), max_iter=rounds, random_state=0).fit(X, None, weights)
+        if _loss(X, model.medoid_indices_, weights) <= target or model.n_iter_ < rounds:
+            return model.n_iter_
+        rounds += 1
+
+
+def _ours(X: Array, k: int, rounds: int = 300) -> Array:
+    return fc.KMedoids(k, max_iter=rounds, random_state=0).fit(X).medoid_indices_
 
 
 def faster_pam(X: Array, k: int) -> Array:
@@ -63,6 +81,7 @@ def one_batch_pam(X: Array, k: int, weights: Array | None = None) -> Array:
     return model.fit(X, weights).medoid_indices_
 
 
-def _loss(X: Array, medoids: Array) -> float:
+def _loss(X: Array, medoids: Array, weights: Array | None = None) -> float:
     """One measure for all sides, so that none is taken at its own word."""
-    return float(pairwise_distances_argmin_min(X, X[medoids])[1].sum(dtype=float))
+    distances = pairwise_distances_argmin_min(X, X[medoids])[1]
+    return float((distances if weights is None else distances * weights).sum(dtype=float))

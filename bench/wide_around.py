@@ -1,6 +1,7 @@
 """The features around condensing, each beside its peer or the baseline that a user would write.
 
-KMedoids fit       FasterPAM with its matrix; OneBatchPAM, which mostly ends at a higher loss
+KMedoids fit       FasterPAM with its matrix; OneBatchPAM, which mostly ends at a higher loss,
+                   so it also meets a fit of just enough rounds to match that
 predict, transform scikit-learn's `pairwise_distances_argmin` and `pairwise_distances`
 sample             NumPy: a cell by weight, plus its noise. It keeps no correlation, range or kind
 files and bytes    `np.savez_compressed` and `np.load` of the same arrays, unchecked and unsynced
@@ -53,6 +54,9 @@ def _medoids(case: Case, X: Any, y: Array, weights: Array | None) -> Contests:
     if find_spec("onebatch") and case.rows <= _MOST_ROWS_IN_ONE_BATCH and k <= _MOST_MEDOIDS:
         peer = partial(medoids.one_batch_pam, np.asarray(X), k, weights)
         yield "KMedoids, OneBatchPAM", fit, peer
+        rounds = medoids.rounds_to_match(np.asarray(X), peer(), weights)
+        short = fc.KMedoids(k, max_iter=rounds, **options)
+        yield "KMedoids, at OneBatchPAM's loss", partial(short.fit, X, None, weights), peer
     for metric in ("euclidean", "manhattan", "cosine"):
         model = fc.KMedoids(k, metric, init="random", max_iter=0, **options).fit(X)
         job = {"X": X, "Y": model.cluster_centers_, "metric": metric}
