@@ -53,9 +53,8 @@ def pack(arrays: Mapping[str, Any]) -> bytes:
     method, buffer = zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED, io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():
-            archive.writestr(
-                zipfile.ZipInfo(f"{name}.npy"), _header(array) + array.tobytes(), method
-            )
+            undated = zipfile.ZipInfo(f"{name}.npy")
+            archive.writestr(undated, _header(array) + array.tobytes(), method)
     return buffer.getvalue()
 
 

@@ -80,11 +80,7 @@ def test_names_and_text_labels_are_kept():
     ("rows", "labels", "message"),
     [
         (X[:, :3], Y, "numbers of features"),
-        (
-            pd.DataFrame(X, columns=list("bacd")),
-            Y,
-            "different order: column 0 is 'a' in one and 'b'",
-        ),
+        (pd.DataFrame(X, columns=list("bacd")), Y, "different order: column 0 is 'a' in"),
         (pd.DataFrame(X, columns=list("abed")), Y, "different features: column 2 is 'c' in"),
         (X, Y.astype(str), "numbers and text"),
         (X, Y > 0, "booleans and numbers"),

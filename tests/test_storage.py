@@ -113,10 +113,8 @@ def test_arrays_pass_both_ways_between_numpy_and_an_archive(array):
     ids=str,
 )
 def test_a_header_that_describes_no_plain_array_is_damage(header):
-    with (
-        zipfile.ZipFile(file := io.BytesIO(), "w") as archive,
-        archive.open("a.npy", "w") as member,
-    ):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive, archive.open("a.npy", "w") as member:
         np.lib.format.write_array_header_1_0(member, {"fortran_order": False, **header})
         member.write(bytes(8))
     with pytest.raises(ValueError, match="damaged"):

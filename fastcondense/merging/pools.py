@@ -93,8 +93,9 @@ def _kind(label: Any) -> str:
 
 def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generator) -> Pool:
     """Join cells by k-means in each class, in the scaling that the settings ask for."""
-    filled = pool.cells.weights > 0
-    cells, numbers = Cells(*(field[filled] for field in pool.cells)), pool.numbers[filled]
+    cells, numbers = pool.cells, pool.numbers
+    if not (filled := cells.weights > 0).all():
+        cells, numbers = Cells(*(field[filled] for field in cells)), numbers[filled]
     means = cells.means.astype(pool.dtype)
     table = make_table(means, reach_of(means), numbers, cells.weights, None)
     copy = WorkingCopy(table, "auto", rng)
@@ -102,10 +103,11 @@ def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generato
     copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
     centers = per_class_kmeans(copy.rows, split_total(total, copy.rows), _LLOYD_ITERATIONS, rng)
     nearest = copy.in_table_order(copy.rows.nearest_of_own_class(centers)[1])
-    _, firsts, groups = np.unique(nearest, return_index=True, return_inverse=True)
+    members = np.full(len(centers.labels), -1)  # One for each centre that has any.
+    members[nearest] = np.arange(len(nearest))
+    groups, members = np.cumsum(members >= 0, dtype=np.int32)[nearest] - 1, members[members >= 0]
 
-    groups, labels = groups.astype(np.int32), numbers[firsts]
-    joined = regroup(cells, groups, cells.means[firsts])
+    joined, labels = regroup(cells, groups, cells.means[members]), numbers[members]
     between = population.describe(cells.means, cells.weights, groups, joined, labels)
     every_class = np.arange(len(pool.classes))
     parts = [pool.population, between._replace(columns=pool.population.columns)]

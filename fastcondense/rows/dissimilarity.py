@@ -9,6 +9,7 @@ import numpy as np
 
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
+from fastcondense.kernels.medoids import Space
 from fastcondense.kernels.pairwise import (
     EUCLIDEAN,
     MANHATTAN,
@@ -25,7 +26,9 @@ from fastcondense.rows.points import Points
 
 _BLOCK_VALUES = 2**19
 _TYPICAL_SEARCHES = 50
-_WIDE, _SKETCH_BYTES = 64, 136  # Features from which rows are sketched, in up to 32 values.
+_WIDE = 64  # Narrower rows are measured as quickly as their sketches would sift them.
+_SKETCH_BYTES = 136  # The room for 32 directions.
+_SINGLE_PRECISION = 2.0**-23  # That of the directions.
 
 
 class Nearest(NamedTuple):
@@ -55,20 +58,24 @@ class Dissimilarity:
     def points(self) -> Points:
         return Points(self.X, self.weights, self.reach, "auto")
 
+    def space(self, sketched: bool) -> Space:
+        """The rows as the swap kernel takes them; with sketches, if wanted and of use."""
+        sketches = self._sketches if sketched else None
+        return Space(self.X, self.kind, frozen(self.X[:, :0] if sketches is None else sketches))
+
     @cached_property
-    def sketches(self) -> np.ndarray:
+    def _sketches(self) -> np.ndarray | None:
         """The rows' first principal coordinates, if so few tell most far rows from near ones."""
         n, d = self.X.shape
-        if self.kind in (EUCLIDEAN, SQUARED) and d >= _WIDE:
-            frame = plain_frame(self.X, self.reach)
-            basis, enough = principal_basis(self.X, frame, n * n, _SKETCH_BYTES)
-            if enough:
-                return frozen(multiply(self.X, basis, frame.shift / frame.scale))
-        return frozen(self.X[:, :0])
+        if self.kind not in (EUCLIDEAN, SQUARED) or d < _WIDE:
+            return None
+        frame = plain_frame(self.X, self.reach)
+        basis, enough = principal_basis(self.X, frame, n * n, _SKETCH_BYTES)
+        return multiply(self.X, basis, frame.shift / frame.scale) if enough else None
 
     def between_sketches(self, distances: np.ndarray) -> np.ndarray:
-        """The most that sketches' squared distance can be, rounding included."""
-        rounding = 2 * self.X.shape[1] * self.reach * float(np.finfo(np.float32).eps)
+        """The most that the squared distance of rows' sketches can be, if theirs is this."""
+        rounding = float(2 * self.X.shape[1] * self.reach) * _SINGLE_PRECISION
         return np.square((np.sqrt(distances) if self.kind == SQUARED else distances) + rounding)
 
     def distances(self, medoids: np.ndarray, rows: slice = slice(None)) -> np.ndarray:

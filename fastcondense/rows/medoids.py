@@ -13,7 +13,8 @@ from fastcondense.rows.dissimilarity import Dissimilarity
 from fastcondense.rows.layout import bounds_of, by_group, sort_as_trees, tile_order
 
 _JOBS = 128  # A few candidates are scored on parts of the cells, so that many threads find work.
-_FEWEST_IN_A_TREE = 128
+_FEWEST_IN_A_TREE = 128  # Fewer candidates are scored sooner than a tree is built.
+_FEWEST_TO_SIFT = 32  # With fewer medoids, most rows are near one of a tile's candidates.
 _VALUES_A_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
 
 
@@ -54,7 +55,7 @@ class Medoids:
         parts = 1 if self.rows.kind == STORED else int(np.clip(_JOBS // len(tiles), 1, len(self)))
         cuts = np.arange(parts + 1) * len(self) // parts
         runs = np.array([cuts[:-1], cuts[1:]]).T.repeat(len(tiles), axis=0)
-        jobs = self._score(self._members, np.tile(tiles, (parts, 1)), runs)
+        jobs = _score(self._space, self._members, np.tile(tiles, (parts, 1)), runs)
         rows = tiles.ravel()[: len(candidates)].astype(np.intp)
         gains, costs, cells = (answer.reshape(parts, -1)[:, : len(rows)] for answer in jobs[2:])
         best, gains = (costs.argmin(axis=0), np.arange(len(rows))), gains.sum(axis=0)
@@ -65,7 +66,8 @@ class Medoids:
         unbounded = np.full_like(self.distances, (0, np.inf))  # Then a cost is a sum of distances.
         tiles, bounds = tile_order(len(self.rows), self.labels)
         cells = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
-        jobs = self._score(self._arrange(unbounded), tiles, np.column_stack([cells, cells + 1]))
+        space, runs = self.rows.space(sketched=False), np.column_stack([cells, cells + 1])
+        jobs = _score(space, self._arrange(space, unbounded), tiles, runs)
         costs = np.empty(len(self.rows))
         costs[tiles] = jobs.costs
         return costs
@@ -77,16 +79,20 @@ class Medoids:
         return order[by_group(self.labels[order])], bounds_of(sizes)
 
     @cached_property
-    def _members(self) -> Members:
-        return self._arrange(self.distances)
+    def _space(self) -> Space:
+        return self.rows.space(sketched=len(self) >= _FEWEST_TO_SIFT)
 
-    def _arrange(self, distances: np.ndarray) -> Members:
+    @cached_property
+    def _members(self) -> Members:
+        return self._arrange(self._space, self.distances)
+
+    def _arrange(self, space: Space, distances: np.ndarray) -> Members:
         reach = self.rows.reach_of(distances)
         order, bounds = self.by_cell(-reach)
         rows = _padded(order)
         facts = np.zeros((len(rows), 5), distances.dtype)
         members = Members(_padded(self.indices), bounds, rows, facts, np.zeros(len(rows)))
-        horizons = self.rows.between_sketches(distances[:, 1])
+        horizons = self.rows.between_sketches(distances[:, 1]) if space.sketches.size else reach
         describe_members(members, distances, frozen(self.rows.weights), reach, horizons)
         return members
 
@@ -98,19 +104,18 @@ class Medoids:
         if not _FEWEST_IN_A_TREE <= len(candidates) < LANES * len(self):
             return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
         tiles = candidates[order].astype(np.uint32)
-        points = self.rows.sketches if self.rows.sketches.size else self.rows.X
-        sort_as_trees(points, tiles, np.array([len(candidates)]))
+        X, _, sketches = self._space
+        sort_as_trees(sketches if sketches.size else X, tiles, np.array([len(candidates)]))
         return tiles
 
-    def _score(self, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
-        X, kind, _ = space = Space(self.rows.X, self.rows.kind, self.rows.sketches)
-        answers = (np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
-        jobs = Jobs(tiles, cells, *answers)
-        values = len(X) * LANES * (LANES if kind == STORED else X.shape[1])
-        size = max(_VALUES_A_CALL // values, _JOBS)
-        for start in range(0, len(tiles), size):
-            score_swaps(space, members, Jobs(*(field[start : start + size] for field in jobs)))
-        return jobs
+
+def _score(space: Space, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
+    answers = (np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
+    jobs, (n, d) = Jobs(tiles, cells, *answers), space.X.shape
+    size = max(_VALUES_A_CALL // (n * LANES * (LANES if space.kind == STORED else d)), _JOBS)
+    for start in range(0, len(tiles), size):
+        score_swaps(space, members, Jobs(*(field[start : start + size] for field in jobs)))
+    return jobs
 
 
 def _padded(rows: np.ndarray) -> np.ndarray:

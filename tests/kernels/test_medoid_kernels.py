@@ -53,7 +53,7 @@ def test_scores_are_what_making_each_swap_gives(case, step):
 
 
 @pytest.mark.parametrize("kind", [EUCLIDEAN, SQUARED])
-@pytest.mark.parametrize(("k", "offset"), [(1, 0), (2, 0), (23, 0), (23, 1e7)])
+@pytest.mark.parametrize(("k", "offset"), [(33, 0), (60, 0), (33, 1e7)])
 def test_sketches_of_wide_rows_change_no_score(kind, dtype, k, offset):
     """A far group of rows leaves sketches too few digits to tell its members apart."""
     rng = np.random.default_rng(0)
@@ -61,11 +61,8 @@ def test_sketches_of_wide_rows_change_no_score(kind, dtype, k, offset):
     X[::3, 0] += offset
     X = frozen(X, dtype)
     rows = Dissimilarity(X, kind, rng.uniform(0.1, 1, 250), float(abs(X).max()))
-    assert 0 < rows.sketches.shape[1] < 70
-    medoids, matrix = Medoids(rows, np.arange(k)), cdist(X, X, NAMES[kind])
-    assert_scores_are_true(medoids, matrix, 1)
-    together = medoids.labels[:, None] == medoids.labels
-    assert_allclose(medoids.costs_as_medoid(), rows.weights @ (matrix * together), 1e-5)
+    assert 0 < rows.space(sketched=True).sketches.shape[1] < 70
+    assert_scores_are_true(Medoids(rows, np.arange(k)), cdist(X, X, NAMES[kind]), 1)
 
 
 def assert_scores_are_true(medoids, matrix, step):
