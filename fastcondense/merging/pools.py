@@ -57,7 +57,7 @@ def join(pools: Sequence[Pool]) -> Pool:
     if len(widths := {pool.cells.means.shape[1] for pool in pools}) > 1:
         raise ValueError(f"Cannot join data with different numbers of features: {sorted(widths)}.")
     if len(names := list({pool.names: None for pool in pools if pool.names})) > 1:
-        raise ValueError(f"Cannot join data with different features: {names[0]} and {names[1]}.")
+        raise ValueError(f"Cannot join data with {_difference(*names[:2])}")
     if len(kinds := {_kind(pool.classes[0]) for pool in pools}) > 1:
         raise ValueError(f"Cannot join labels of different types: {' and '.join(sorted(kinds))}.")
     signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
@@ -77,6 +77,14 @@ def join(pools: Sequence[Pool]) -> Pool:
     )
 
 
+def _difference(first: tuple[str, ...], second: tuple[str, ...]) -> str:
+    column = next(j for j in range(len(first)) if first[j] != second[j])
+    where = f"column {column} is {first[column]!r} in one and {second[column]!r} in another"
+    if sorted(first) == sorted(second):
+        return f"the same features in a different order: {where}. Order them alike, and fit again."
+    return f"different features: {where}."
+
+
 def _kind(label: Any) -> str:
     if isinstance(label, bool | np.bool_):
         return "booleans"
@@ -85,25 +93,26 @@ def _kind(label: Any) -> str:
 
 def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generator) -> Pool:
     """Join cells by k-means in each class, in the scaling that the settings ask for."""
-    filled = pool.cells.weights > 0
-    cells, numbers = Cells(*(field[filled] for field in pool.cells)), pool.numbers[filled]
+    cells, numbers = pool.cells, pool.numbers
+    if not (filled := cells.weights > 0).all():
+        cells, numbers = Cells(*(field[filled] for field in cells)), numbers[filled]
     means = cells.means.astype(pool.dtype)
-    copy = WorkingCopy(
-        make_table(means, reach_of(means), numbers, cells.weights, None), "auto", rng
-    )
+    table = make_table(means, reach_of(means), numbers, cells.weights, None)
+    copy = WorkingCopy(table, "auto", rng)
     metric = "auto" if settings.metric == "learned" else settings.metric
     copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
     centers = per_class_kmeans(copy.rows, split_total(total, copy.rows), _LLOYD_ITERATIONS, rng)
     nearest = copy.in_table_order(copy.rows.nearest_of_own_class(centers)[1])
-    _, firsts, groups = np.unique(nearest, return_index=True, return_inverse=True)
+    members = np.full(len(centers.labels), -1)  # One for each centre that has any.
+    members[nearest] = np.arange(len(nearest))
+    groups, members = np.cumsum(members >= 0, dtype=np.int32)[nearest] - 1, members[members >= 0]
 
-    groups, labels = groups.astype(np.int32), numbers[firsts]
-    joined = regroup(cells, groups, cells.means[firsts])
+    joined, labels = regroup(cells, groups, cells.means[members]), numbers[members]
     between = population.describe(cells.means, cells.weights, groups, joined, labels)
     every_class = np.arange(len(pool.classes))
     parts = [pool.population, between._replace(columns=pool.population.columns)]
-    masses = [pool.spread_masses(), np.bincount(numbers, cells.weights) - pool.spread_masses()]
+    old = pool.spread_masses()
     # Even where no cell is new, joining old ones has brought in spread from between them.
-    masses[1] = np.maximum(masses[1], masses[0] / 4)
-    shared = population.pool(parts, [every_class, every_class], masses)
+    new = np.maximum(np.bincount(numbers, cells.weights) - old, old / 4)
+    shared = population.pool(parts, [every_class, every_class], [old, new])
     return pool._replace(cells=joined, numbers=labels, population=shared)
