@@ -71,7 +71,7 @@ class Dissimilarity:
             return None
         frame = plain_frame(self.X, self.reach)
         basis, enough = principal_basis(self.X, frame, n * n, _SKETCH_BYTES)
-        return multiply(self.X, basis, frame.shift / frame.scale) if enough else None
+        return multiply(self.X, basis) if enough else None
 
     def between_sketches(self, distances: np.ndarray) -> np.ndarray:
         """The most that the squared distance of rows' sketches can be, if theirs is this."""

@@ -50,7 +50,9 @@ def test_a_fair_order_spreads_every_group_evenly(n, count):
 
 def test_a_fair_order_is_any_shuffle_as_often():
     rng, groups = np.random.default_rng(0), np.zeros(4, np.int32)
-    counts = np.unique([fair_order(groups, rng) for _ in range(4800)], axis=0, return_counts=True)[1]
+    counts = np.unique([fair_order(groups, rng) for _ in range(4800)], axis=0, return_counts=True)[
+        1
+    ]
     assert len(counts) == 24
     assert_allclose(counts, 200, atol=60)
 

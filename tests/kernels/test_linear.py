@@ -14,7 +14,8 @@ each_shape = pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (17, 9, 5), (2
 
 @each_dtype
 @pytest.mark.parametrize(
-    ("n", "d", "k"), [(1, 1, 1), (17, 9, 5), (2001, 35, 33), (3, 400, 301), (140, 200, 70), (4, 0, 2)]
+    ("n", "d", "k"),
+    [(1, 1, 1), (17, 9, 5), (2001, 35, 33), (3, 400, 301), (140, 200, 70), (4, 0, 2)],
 )
 def test_multiply(n, d, k, dtype):
     X, matrix = np.split(np.random.default_rng(0).normal(size=(n + k, d)).astype(dtype), [n])
