@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.vectors import magnitude
+from fastcondense.kernels.vectors import MAX_VALUE, magnitude
 
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
-MAX_VALUE = 1e280  # Beside a larger value, float64 cannot hold the squares of ordinary ones.
+_WEIGHTS = 1e-150, 1e150  # Ratios and products of two such weights stay within float64.
 _BLOCK_VALUES = 2**18
 
 
@@ -141,8 +141,11 @@ def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndar
     weights = np.full(n, weights) if weights.ndim == 0 else weights
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
-    if not (np.isfinite(weights.sum()) and weights.min(initial=0) >= 0):
+    least, most = weights.min(initial=np.inf), weights.max(initial=0)
+    if not (least >= 0 and most < np.inf):
         raise ValueError("sample_weight must be finite and not negative.")
+    if most > _WEIGHTS[1] or (least < _WEIGHTS[0] and weights[weights < _WEIGHTS[0]].any()):
+        raise ValueError("sample_weight must be 0 or from {:g} to {:g}.".format(*_WEIGHTS))
     if not (may_be_zero or weights.any()):
         raise ValueError("sample_weight is all zero: at least one weight must be above zero.")
     return weights

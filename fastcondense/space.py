@@ -61,10 +61,10 @@ class Metric:
         X = frozen(X)
         mapped = np.empty_like(X)
         # Short rows are laid end to end, to fill the lanes.
-        factors = np.array([[self.offset], [self.scale]], X.dtype).repeat(
-            _RUN // len(self.scale) + 1, 1
-        )
-        rescale(X, *factors.reshape(2, -1), self.limit, mapped)
+        copies = _RUN // len(self.scale) + 1
+        factors = np.array([[self.offset], [self.scale]], X.dtype).repeat(copies, axis=1)
+        offset, scale = factors.reshape(2, -1)
+        rescale(X, offset, scale, self.limit, mapped)
         return mapped if self.matrix is None else multiply(mapped, self.matrix)
 
     def lift(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:

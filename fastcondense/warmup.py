@@ -42,7 +42,8 @@ def _use_estimators(X: np.ndarray, y: np.ndarray) -> None:
     merge([model.condensate_] * 2, random_state=0, n_jobs=1)
     classify(model.condensate_.arrays(), X[0])
     KMeans(2, random_state=0, n_jobs=1).fit_transform(X)
-    KMedoids(8, "manhattan", init="random", random_state=0, n_jobs=1).fit(X)
+    for metric in ("manhattan", "cosine"):
+        KMedoids(8, metric, init="random", random_state=0, n_jobs=1).fit(X)
     # These two work in float64 whatever their input.
     model.partial_fit(X.repeat(20, axis=0), y.repeat(20)).predict(X)
     KMedoids(8, "chebyshev", random_state=0, n_jobs=1).fit(X)

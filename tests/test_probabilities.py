@@ -62,10 +62,11 @@ def test_a_bad_prior_is_named(prior):
 @each_rule
 def test_balanced_class_weights_find_the_rare_class(cls, rule):
     X, y, X_test, y_test = rare_class()
-    model = cls(20, rule=rule, class_weight="balanced", random_state=0).fit(X, y)
-    assert balanced_accuracy_score(y_test, predict(model, X_test)) > (
-        0.72 if rule is None else 0.77
-    )
+    scores = []
+    for seed in range(5):
+        model = cls(20, rule=rule, class_weight="balanced", random_state=seed).fit(X, y)
+        scores.append(balanced_accuracy_score(y_test, predict(model, X_test)))
+    assert np.mean(scores) > (0.74 if rule is None else 0.77)
     assert_allclose(
         np.bincount(model.condensate_.labels, model.condensate_.weights), np.bincount(y)
     )

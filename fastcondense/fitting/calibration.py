@@ -37,8 +37,7 @@ def fit_sharpness(rows: LabelledRows, prototypes: Prototypes) -> float:
 def fit_class_factors(rows: LabelledRows, prototypes: Prototypes, sharpness: float) -> np.ndarray:
     """The power of the class weights that gives the best weighted accuracy.
 
-    k-means centres know nothing of the weights, while refined prototypes have moved for them, and
-    to apply them again in full would count them twice.
+    Refined prototypes have moved for the weights, so a lower power may do better than 1.
     """
     if not np.ptp(rows.class_weights):
         return np.ones(rows.n_classes)

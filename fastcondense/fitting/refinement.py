@@ -49,19 +49,19 @@ class Refined(NamedTuple):
     best_round: int
 
 
-def refine(rule: Refiner) -> Refined:
+def refine(refiner: Refiner) -> Refined:
     """Advance until patience runs out or no row is active, then roll back to the best layout."""
-    best, best_round = rule.candidate(), 0
+    best, best_round = refiner.candidate(), 0
     history = [(best.score, 0.0, 0.0)]
-    with progress(rule.rounds, rule.settings.verbose) as report:
-        for t in range(rule.rounds):
-            active_share, step_size = rule.advance(t, stale=t - best_round)
-            candidate = rule.candidate()
+    with progress(refiner.rounds, refiner.settings.verbose) as report:
+        for t in range(refiner.rounds):
+            active_share, step_size = refiner.advance(t, stale=t - best_round)
+            candidate = refiner.candidate()
             history.append((candidate.score, active_share, step_size))
             report(score=candidate.score, active=active_share)
-            if rule.improves(candidate, best):
+            if refiner.improves(candidate, best):
                 best, best_round = candidate, t + 1
-            if t + 1 - best_round >= rule.settings.patience or not active_share:
+            if t + 1 - best_round >= refiner.settings.patience or not active_share:
                 break
     columns = zip(("score", "active_share", "step_size"), np.array(history).T, strict=True)
     return Refined(best.prototypes, dict(columns), best_round)

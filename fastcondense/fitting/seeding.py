@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fastcondense.kernels.groups import sample_by_cost
-from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds
+from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds, sample_by_cost
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tiles import empty_lanes, tiles_of
 from fastcondense.rows.clusters import Clusters
@@ -28,15 +27,12 @@ def seed(
     wanted = wanted * np.clip(_SAMPLE_BYTES / (wanted.sum() * row_bytes), 3, _ROWS_A_CENTER)
     if thorough:
         work = (counts * wanted).sum() * clusters.index.X.shape[1]
-        wanted = wanted * np.clip(
-            min(_AFFORDABLE / work, _SAMPLE_BYTES / (wanted.sum() * row_bytes)), 1, _THOROUGH
-        )
+        room = _SAMPLE_BYTES / (wanted.sum() * row_bytes)
+        wanted = wanted * np.clip(min(_AFFORDABLE / work, room), 1, _THOROUGH)
     rows, weights = _sample(clusters, groups, wanted, rng)
     order, tile_bounds = tile_order(len(rows), groups[rows])
-    # A row that pads a tile shares its weight with its copies.
-    weights = (
-        weights / np.bincount(groups[rows], weights)[groups[rows]] / np.bincount(order.ravel())
-    )
+    weights = weights / np.bincount(groups[rows], weights)[groups[rows]]
+    weights /= np.bincount(order.ravel())  # A row that pads a tile shares it with its copies.
 
     X, frame = clusters.index.X, clusters.index.frame
     tiles = tiles_of(X, rows[order].astype(np.uint32), frame.shift, frame.scale)
@@ -78,7 +74,7 @@ def _sample(
     owners = np.arange(len(counts)).repeat(counts)
     rough = by_group(groups)[bounds_of(sizes)[owners] + rng.integers(sizes[owners])]
     distances, cells = clusters.index.nearest(clusters.index.X[rough], bounds=clusters.bounds)
-    chances, stream = np.empty(len(groups)), int(rng.integers(2**63))
+    chances, stream = np.empty(len(groups)), int(rng.integers(2**62))
     sample_by_cost(distances.ravel(), cells.ravel(), weights, owners, quotas, stream, chances)
     rows = np.flatnonzero(chances > 0)
     return rows, weights[rows] / chances[rows]

@@ -61,9 +61,8 @@ class SoftmaxRefiner(Refiner):
         self._steps = max(min(_STEPS // rows.latency, 2 * count), -(-count // 6))
         # Where a round is all the visits that a search is good for, the score's search will do.
         self._scoring_refreshes = rows.sample is rows and self._steps == _RECALLS * count
-        visits = (
-            self._steps / count * (1 if self._scoring_refreshes else self.rounds / (_RECALLS + 1))
-        )
+        refreshes = 1 if self._scoring_refreshes else self.rounds / (_RECALLS + 1)
+        visits = refreshes * self._steps / count
         self.rows = rows = rows.remembering(min(NEIGHBOURS, k))
         self._batches = rows.batches(size, k, max(visits, 1), withheld)
         self._recalls = np.zeros(len(self._batches), int)

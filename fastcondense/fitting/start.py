@@ -9,16 +9,23 @@ from fastcondense.fitting.lloyd import lloyd
 from fastcondense.fitting.seeding import seed
 from fastcondense.inputs import as_table, float_type, reach_of
 from fastcondense.kernels.seeding import distinct_rows
-from fastcondense.rows.labelled import Prototypes
+from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.rows.layout import bounds_of, by_group
 from fastcondense.rows.passes import Rows
 from fastcondense.rows.table import Table
 from fastcondense.space import Metric
+
+_BRIEF, _POLISH = 20, 1  # Lloyd's iterations.
+_ROWS_A_CENTER = 128
 
 
 def per_class_kmeans(
     rows: Rows, counts: np.ndarray, max_iter: int, rng: np.random.Generator
 ) -> Prototypes:
-    """Up to so many centres in each class. The heaviest come first, to win ties."""
+    """Up to so many centres in each class. The heaviest come first, to win ties.
+
+    A brief run on very many rows goes most of the way on a few of them.
+    """
     sample = rows.sample
     found = distinct_rows(sample.X, sample.classes, counts + 1)
     distinct = np.bincount(sample.classes[found])
@@ -26,14 +33,25 @@ def per_class_kmeans(
     labels = np.arange(rows.n_classes, dtype=np.int32).repeat(counts)
     whole = found[kept_whole[sample.classes[found]]]
     whole = whole[np.argsort(sample.classes[whole], kind="stable")]
-    clusters = rows.clusters(counts, searches=max_iter)
-    chosen = (
-        whole if kept_whole.all() else seed(clusters.sample, sample.classes, max_iter > 20, rng)
-    )
-    chosen[kept_whole[labels]] = whole
-    centers = lloyd(clusters, sample.X[chosen], max_iter)[0]
+    thorough, few = max_iter > _BRIEF, np.minimum(_ROWS_A_CENTER * counts, sample.class_sizes())
+    on_all = max_iter if thorough or 3 * few.sum() > len(rows) else _POLISH
+    clusters, chosen = rows.clusters(counts, searches=on_all), whole
+    if not kept_whole.all():
+        chosen = seed(clusters.sample, sample.classes, thorough, rng)
+        chosen[kept_whole[labels]] = whole
+    centers = sample.X[chosen]
+    if on_all < max_iter:
+        # The seeds join the few, or one in a small, far cluster would be left without a row.
+        part = sample[np.union1d(_first_of_each_class(sample, few), chosen)]
+        centers = lloyd(part.clusters(counts, max_iter), centers, max_iter)[0]
+    centers = lloyd(clusters, centers, on_all)[0]
     masses = clusters.masses * rows.class_weights[labels]
     return Prototypes(centers, labels).take(np.argsort(-masses, kind="stable"))
+
+
+def _first_of_each_class(rows: LabelledRows, counts: np.ndarray) -> np.ndarray:
+    skipped = bounds_of(rows.class_sizes() - counts)[:-1]
+    return by_group(rows.classes)[np.arange(counts.sum()) + skipped.repeat(counts)]
 
 
 def checked_init(init: Any, features: int) -> tuple[np.ndarray, list[Any]]:

@@ -31,9 +31,8 @@ def _of_block(
 ) -> tuple[Cells, Columns]:
     X, cells = dense(block.X), rows.nearest_of_own_class(layout)[1]
     counts = np.bincount(cells, minlength=len(anchors))
-    return Cells(counts, *cell_moments(X, block.weights, cells, anchors)), describe_columns(
-        X, cells
-    )
+    summary = Cells(counts, *cell_moments(X, block.weights, cells, anchors))
+    return summary, describe_columns(X, cells)
 
 
 def _pool(a: tuple[Cells, Columns], b: tuple[Cells, Columns]) -> tuple[Cells, Columns]:

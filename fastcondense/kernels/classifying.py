@@ -6,10 +6,9 @@ import numpy as np
 
 from fastcondense.kernels.jit import inline, kernel
 from fastcondense.kernels.simd import REGISTER, fma, load_part, on_stack, splat, store_part
-from fastcondense.kernels.vectors import squared_distance
+from fastcondense.kernels.vectors import MAX_VALUE, squared_distance
 
 _STACK = 4096  # Features and components of a row that fit on the stack.
-_MAX_VALUE = 1e280  # `predict` refuses more.
 
 
 class Model(NamedTuple):
@@ -66,7 +65,7 @@ def _classify(model: Model, row: np.ndarray, room: np.ndarray) -> int:
     """The arithmetic is that of `Metric.transform` and of the search, so the answers are theirs."""
     d, components = len(row), model.prototypes.shape[1]
     for j in range(d):
-        if not abs(row[j]) <= _MAX_VALUE:
+        if not abs(row[j]) <= MAX_VALUE:
             return -1
         room[j] = row[j]
         room[j] = min(max((room[j] - model.offset[j]) * model.scale[j], -model.limit), model.limit)

@@ -205,6 +205,7 @@ def _link_tile(
         strength = load(strengths[rank], 0, LANES)
         acts = active if rule.kind == PAIR else (strength * strength > _NEGLIGIBLE**2)
         store(targets[rank], 0, where(acts, load(found[rank], 0, LANES), -1))
+    # A lane that repeats the row before it only pads the tile.
     not_padding = (load(rows, 0, LANES) != load_part(rows, 1, LANES)) << 1 | 1
     return count_set(active & not_padding)
 
@@ -269,11 +270,11 @@ def _count_cells(first: int, stop: int, labelled: Labelled, links: Links, sums: 
     """Count what falls to the prototypes from `first` to `stop`."""
     for t in range(len(links.neighbours)):
         cells = links.neighbours[t, 0]
-        lanes = lanes_within(cells, 0, first, stop) & first_lanes(len(labelled.classes) - t * LANES)
+        lanes = linked_lanes(cells, first, stop, len(labelled.classes) - t * LANES)
         while lanes:
             lane, lanes = np.uint32(lowest(lanes)), lanes & (lanes - 1)
             row, cell = np.uint32(t * LANES + lane), np.uint32(cells[lane])
-            own, weight = labelled.classes[row], weight_of(labelled, row)
+            own, weight = labelled.classes[row], _weight_of(labelled, row)
             sums.hits[cell, np.uint32(own == labelled.labels[cell])] += weight
             sums.sizes[cell] += 1
             if len(sums.counts):
@@ -294,15 +295,21 @@ def _sum_forces(
     for t in range(len(links.targets)):
         for rank in range(links.targets.shape[1]):
             targets, strengths = links.targets[t, rank], links.strengths[t, rank]
-            lanes = lanes_within(targets, 0, first, stop) & first_lanes(len(X) - t * LANES)
+            lanes = linked_lanes(targets, first, stop, len(X) - t * LANES)
             while lanes:
                 lane, lanes = np.uint32(lowest(lanes)), lanes & (lanes - 1)
                 row, target = np.uint32(t * LANES + lane), np.uint32(targets[lane])
-                weight = weight_of(labelled, row)
+                weight = _weight_of(labelled, row)
                 add_pull(sums.forces[target], X[row], points[target], weight * strengths[lane])
                 sums.loads[target] += weight
 
 
 @inline
-def weight_of(labelled: Labelled, row: Any) -> float:
+def linked_lanes(targets: np.ndarray, first: int, stop: int, rows_left: int) -> int:
+    """The lanes of a tile that hold a row, and a target from `first` to `stop`."""
+    return lanes_within(targets, 0, first, stop) & first_lanes(rows_left)
+
+
+@inline
+def _weight_of(labelled: Labelled, row: Any) -> float:
     return labelled.weights[row] * labelled.class_weights[np.uint32(labelled.classes[row])]

@@ -1,7 +1,8 @@
-"""Count, order and sample rows by group. NumPy would make several row-long arrays for each."""
+"""Count and order rows by group. NumPy would make several row-long arrays for each."""
 
 import numpy as np
 
+from fastcondense.kernels.chance import uniform
 from fastcondense.kernels.jit import inline, kernel
 
 _STAYS_IN_CACHE = 2**12  # Rows that are dealt at a time.
@@ -34,70 +35,44 @@ def sort_by_group(groups: np.ndarray, bounds: np.ndarray, order: np.ndarray) -> 
 
 
 @kernel
-def deal_fairly(members: np.ndarray, bounds: np.ndarray, seed: int, order: np.ndarray) -> None:
+def deal_fairly(members: np.ndarray, bounds: np.ndarray, stream: int, order: np.ndarray) -> None:
     """Shuffle each group's `members`, then merge them by how far through its group each is."""
     n, groups = len(order), len(bounds) - 1
     for group in range(groups):
-        first, stop = bounds[group], bounds[group + 1]
-        for at in range(first, stop):
-            other = at + np.intp(_uniform(seed, at) * (stop - at))
+        for at in range(bounds[group], bounds[group + 1]):
+            other = at + np.intp(uniform(stream + at) * (bounds[group + 1] - at))
             members[at], members[other] = members[other], members[at]
-    slots = max(_STAYS_IN_CACHE, groups)
-    starts, dealt, done = np.empty(min(slots, n) + 1, np.intp), bounds[:-1].copy(), 0
-    for window in range(0, n, slots):  # A counting sort, for a stretch of places at a time.
-        width = min(slots, n - window)
-        starts[:] = 0
-        for placing in (False, True):
-            for group in range(groups):
-                first, stop, at = bounds[group], bounds[group + 1], dealt[group]
-                pace = n / (stop - first)
-                while at < stop and (at - first) * pace < window + width:
-                    slot = np.intp((at - first) * pace) - window
-                    if placing:
-                        order[done + starts[slot]] = members[at]
-                    starts[slot + (not placing)] += 1
-                    at += 1
-                if placing:
-                    dealt[group] = at
-            if not placing:
-                for slot in range(width):
-                    starts[slot + 1] += starts[slot]
+    width = min(max(_STAYS_IN_CACHE, groups), n)
+    starts, dealt, done = np.empty(width + 1, np.intp), np.zeros(groups, np.intp), 0
+    for window in range(0, n, width):  # A counting sort, for a stretch of slots at a time.
+        _find_starts(bounds, dealt, window, starts)
+        for group in range(groups):
+            own, turn = members[bounds[group] : bounds[group + 1]], dealt[group]
+            while turn < len(own) and _slot(turn, len(own), n) < window + width:
+                slot = _slot(turn, len(own), n) - window
+                order[done + starts[slot]] = own[turn]
+                starts[slot] += 1
+                turn += 1
+            dealt[group] = turn
         done += starts[width]
 
 
-@kernel
-def sample_by_cost(
-    distances: np.ndarray,
-    cells: np.ndarray,
-    weights: np.ndarray,
-    owners: np.ndarray,
-    quotas: np.ndarray,
-    seed: int,
-    chances: np.ndarray,
-) -> None:
-    """Draw about `quotas[g]` rows of group g. Set each one's chance, and 0 for those not drawn.
-
-    Half the chance goes by squared distance, and half evenly to the cells. Cell c is of the group
-    `owners[c]`. An infinite quota takes every row.
-    """
-    costs, cell_counts, masses = np.zeros(len(quotas)), np.zeros(len(quotas)), np.zeros(len(owners))
-    for row, cell in enumerate(cells):
-        costs[owners[cell]] += weights[row] * np.float64(distances[row]) ** 2
-        masses[cell] += weights[row]
-    for owner in owners:
-        cell_counts[owner] += 1
-    for row, cell in enumerate(cells):
-        group, cost = owners[cell], weights[row] * np.float64(distances[row]) ** 2
-        share = weights[row] / (masses[cell] * cell_counts[group])
-        share += cost / costs[group] if cost else 0.0
-        chance = min(share * quotas[group] / 2, 1.0) if quotas[group] < np.inf else 1.0
-        chances[row] = chance if _uniform(seed, row) < chance else 0.0
+@inline
+def _find_starts(bounds: np.ndarray, dealt: np.ndarray, window: int, starts: np.ndarray) -> None:
+    """starts[i] = how many rows not yet dealt have a slot before `window + i`."""
+    starts[:] = 0
+    for group in range(len(dealt)):
+        size = bounds[group + 1] - bounds[group]
+        for turn in range(dealt[group], size):
+            after = _slot(turn, size, bounds[-1]) - window + 1
+            if after >= len(starts):
+                break
+            starts[after] += 1
+    for slot in range(1, len(starts)):
+        starts[slot] += starts[slot - 1]
 
 
 @inline
-def _uniform(seed: int, number: int) -> float:
-    """That number of the seed's stream in [0, 1), by the mixing function of SplitMix64."""
-    bits = np.uint64(seed) + np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+def _slot(turn: int, size: int, n: int) -> int:
+    """Where, of n places, a group of this size has that turn."""
+    return int(turn * (n / size))

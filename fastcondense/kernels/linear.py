@@ -16,6 +16,7 @@ from fastcondense.kernels.simd import (
     splat,
     store_part,
 )
+from fastcondense.kernels.tiles import tile_count
 from fastcondense.kernels.vectors import dot, magnitude
 
 _HEIGHT, _DEPTH = 16 * PANEL, 192  # Of the part of a product's left side that stays in cache.
@@ -47,9 +48,8 @@ def _rescale(
         run, mapped = values[start : start + len(offset)], out[start : start + len(offset)]
         for j in range(0, len(run), REGISTER):
             gap = load_part(run, j, REGISTER) - load_part(offset, j, REGISTER)
-            store_part(
-                mapped, j, minimum(maximum(gap * load_part(scale, j, REGISTER), -limit), limit)
-            )
+            scaled = gap * load_part(scale, j, REGISTER)
+            store_part(mapped, j, minimum(maximum(scaled, -limit), limit))
 
 
 def multiply(X: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -64,9 +64,12 @@ def multiply(X: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def _multiply(
     workers: int, larger: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray
 ) -> None:
-    """Workers share the rows of `out` or, if it is wider than it is tall, its columns."""
+    """Workers share the rows of `out` or, if it is wider than it is tall, its columns.
+
+    The `larger` side is there to tell `light_kernel` how much work this is.
+    """
     for worker in prange(workers):
-        n, strips = len(out), -(-out.shape[1] // LANES)
+        n, strips = len(out), tile_count(out.shape[1])
         rows = share(worker, workers, n) if n >= out.shape[1] else (0, n)
         columns = (0, strips) if n >= out.shape[1] else share(worker, workers, strips)
         _multiply_part(left[rows[0] : rows[1]], right, columns, out[rows[0] : rows[1]])
@@ -186,11 +189,8 @@ def eigenvectors(symmetric: np.ndarray) -> np.ndarray:
 @inline
 def _rotate(a: np.ndarray, b: np.ndarray, size: int) -> bool:
     """Make the first `size` entries of a and b orthogonal, with a's the longer."""
-    first, second, overlap = (
-        dot(a[:size], a[:size]),
-        dot(b[:size], b[:size]),
-        dot(a[:size], b[:size]),
-    )
+    first, second = dot(a[:size], a[:size]), dot(b[:size], b[:size])
+    overlap = dot(a[:size], b[:size])
     if overlap * overlap <= 1e-18 * first * second and first >= second:
         return False
     angle = np.arctan2(2 * overlap, first - second) / 2

@@ -105,7 +105,7 @@ def search(
     for worker in prange(workers):
         space = make_workspace(layout, centers, indices.shape[1])
         for span in layout.spans[worker::workers]:
-            first = span[2] * len(X) % len(indices)
+            first = span[2] * len(X) if len(indices) > len(X) else 0
             for t in range(span[0], span[1]):
                 search_tile(X, frame, layout, centers, span, t, len(distances) > 0, space)
                 _write(layout.order[t], space, indices[first:], distances[first:])
@@ -120,9 +120,10 @@ def _write(rows: np.ndarray, space: Workspace, indices: np.ndarray, distances: n
         if len(distances):
             store(lengths, 0, root(load(lengths, 0, LANES)))
         if len(space.found) == 1 and is_run(rows):
-            store(indices[rows[0]], 0, load(found, 0, LANES))
+            store(indices.reshape(-1), rows[0], load(found, 0, LANES))
             if len(distances):
-                store(distances[rows[0]], 0, convert(load(lengths, 0, LANES), distances.dtype))
+                rounded = convert(load(lengths, 0, LANES), distances.dtype)
+                store(distances.reshape(-1), rows[0], rounded)
         elif len(distances):
             for lane in range(LANES):
                 indices[rows[lane], rank], distances[rows[lane], rank] = found[lane], lengths[lane]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
+from fastcondense.kernels.chance import uniform
 from fastcondense.kernels.jit import inline, kernel, light_kernel
 from fastcondense.kernels.simd import (
     LANES,
@@ -60,11 +61,7 @@ def _draw(
     tiles: np.ndarray, state: Seeding, group: int, step: int, trials: np.ndarray, points: np.ndarray
 ) -> None:
     """Draw rows in proportion to weight · squared distance: a span, a tile in it, then a lane."""
-    winner, span, stop = (
-        state.winners[group],
-        state.first_spans[group],
-        state.first_spans[group + 1],
-    )
+    winner, (span, stop) = state.winners[group], state.first_spans[group : group + 2]
     potential = passed = 0.0
     for other in range(span, stop):
         potential += state.potentials[other, winner]
@@ -121,6 +118,34 @@ def _keep_best(state: Seeding, group: int, step: int, trials: np.ndarray) -> Non
         potentials = potentials + load(state.potentials[span], 0, TRIALS)
     state.winners[group] = lowest(potentials <= least(potentials))
     state.chosen[state.bounds[group] + step] = trials[state.winners[group]]
+
+
+@kernel
+def sample_by_cost(
+    distances: np.ndarray,
+    cells: np.ndarray,
+    weights: np.ndarray,
+    owners: np.ndarray,
+    quotas: np.ndarray,
+    stream: int,
+    chances: np.ndarray,
+) -> None:
+    """Draw about `quotas[g]` rows of group g. Set each one's chance, and 0 for those not drawn.
+
+    Half the chance goes by squared distance, and half evenly to the cells. Cell c is of the group
+    `owners[c]`. An infinite quota takes every row.
+    """
+    costs, cell_counts, masses = np.zeros(len(quotas)), np.zeros(len(quotas)), np.zeros(len(owners))
+    for row, cell in enumerate(cells):
+        costs[owners[cell]] += weights[row] * np.float64(distances[row]) ** 2
+        masses[cell] += weights[row]
+    for owner in owners:
+        cell_counts[owner] += 1
+    for row, cell in enumerate(cells):
+        group, cost = owners[cell], weights[row] * np.float64(distances[row]) ** 2
+        share = weights[row] / (masses[cell] * cell_counts[group]) + cost / (costs[group] or 1)
+        chance = min(share * quotas[group] / 2, 1.0) if quotas[group] < np.inf else 1.0
+        chances[row] = chance * (uniform(stream + row) < chance)
 
 
 @kernel

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fastcondense.kernels.forces import Links
+from fastcondense.kernels.forces import Links, linked_lanes
 from fastcondense.kernels.jit import kernel
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.simd import LANES, lowest
-from fastcondense.kernels.vectors import add_pull, first_lanes, lanes_within
+from fastcondense.kernels.vectors import add_pull
 
 
 def link_scatter(
@@ -34,7 +34,7 @@ def _sum_by_row(
     for t in range(len(links.targets)):
         for rank in range(links.targets.shape[1]):
             targets, strengths = links.targets[t, rank], links.strengths[t, rank]
-            lanes = lanes_within(targets, 0, 0, len(points)) & first_lanes(len(X) - t * LANES)
+            lanes = linked_lanes(targets, 0, len(points), len(X) - t * LANES)
             while lanes:
                 lane, lanes = lowest(lanes), lanes & (lanes - 1)
                 row = t * LANES + lane

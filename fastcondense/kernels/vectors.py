@@ -23,6 +23,8 @@ from fastcondense.kernels.simd import (
     totals,
 )
 
+MAX_VALUE = 1e280  # Beside a larger value, float64 cannot hold the squares of ordinary ones.
+
 _CHAINS = 4  # Independent sums hide the latency of an addition.
 _RUN = _CHAINS * REGISTER
 _SMALLEST, _LARGEST = 1e-25, 1e38  # Beyond these, float32 squares may have left their range.
@@ -102,9 +104,8 @@ def add_pull(sums: np.ndarray, x: np.ndarray, c: np.ndarray, strength: float) ->
     """sums += strength * (x - c), in float64."""
     whole = len(x) // _DOUBLES * _DOUBLES
     for j in range(0, whole, _DOUBLES):
-        _add_gap(
-            sums, j, load(x, j, _DOUBLES), load(c, j, _DOUBLES), strength, load(sums, j, _DOUBLES)
-        )
+        before = load(sums, j, _DOUBLES)
+        _add_gap(sums, j, load(x, j, _DOUBLES), load(c, j, _DOUBLES), strength, before)
     # A masked store would stall the next load of these sums.
     if _DOUBLES > 4 and len(x) & 4:
         _add_gap(sums, whole, load(x, whole, 4), load(c, whole, 4), strength, load(sums, whole, 4))

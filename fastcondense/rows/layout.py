@@ -50,7 +50,7 @@ def by_group(groups: np.ndarray) -> np.ndarray:
 def fair_order(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A shuffle that begins with a row of every group, then spreads each group evenly."""
     order = np.empty(len(groups), np.int32)
-    deal_fairly(by_group(groups), bounds_of(group_sizes(groups)), int(rng.integers(2**63)), order)
+    deal_fairly(by_group(groups), bounds_of(group_sizes(groups)), int(rng.integers(2**62)), order)
     return order
 
 

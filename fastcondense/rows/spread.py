@@ -138,9 +138,8 @@ class SpreadClusters:
         moves = offsets / np.where(self.masses > 0, self.masses, 1)[:, None]
         # A settled centre must not keep moving by its last bit.
         moves[np.abs(moves) <= np.spacing(np.abs(centers))] = 0
-        means = (centers + moves * active.repeat(np.diff(self.bounds))[:, None]).astype(
-            centers.dtype
-        )
+        moves *= active.repeat(np.diff(self.bounds))[:, None]
+        means = (centers + moves).astype(centers.dtype)
         if not self.masses.all():
             cells, rows = self.sample.farthest_rows(centers, self.masses == 0, active)
             means[cells] = self.sample.index.X[rows]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcondense.kernels.groups import sample_by_cost
+from fastcondense.kernels.seeding import sample_by_cost
 from fastcondense.kernels.simd import LANES
 from fastcondense.rows.layout import by_group, fair_order, group_masses, group_sizes, tile_order
 
@@ -50,9 +50,8 @@ def test_a_fair_order_spreads_every_group_evenly(n, count):
 
 def test_a_fair_order_is_any_shuffle_as_often():
     rng, groups = np.random.default_rng(0), np.zeros(4, np.int32)
-    counts = np.unique([fair_order(groups, rng) for _ in range(4800)], axis=0, return_counts=True)[
-        1
-    ]
+    orders = [fair_order(groups, rng) for _ in range(4800)]
+    counts = np.unique(orders, axis=0, return_counts=True)[1]
     assert len(counts) == 24
     assert_allclose(counts, 200, atol=60)
 
