@@ -35,9 +35,8 @@ def find_metric(
         scaling = Metric.euclidean(d)
     else:
         scaling = standardized(rows) if settings.metric == "standardized" else best_scaling(rows)
-    on_trial = (
-        settings.metric == "auto" and settings.classifier and len(rows) * _HELD_OUT >= FEWEST_JUDGES
-    )
+    may_learn = settings.metric == "auto" and settings.classifier and d > 1
+    on_trial = may_learn and len(rows) * _HELD_OUT >= FEWEST_JUDGES
     learns = (settings.metric == "learned" or on_trial) and rows.n_classes > 1
     count = min(settings.n_components or d, d)
     if not learns and count == d:

@@ -23,7 +23,7 @@ def best_scaling(rows: LabelledRows) -> Metric:
     sample = rows[: max(size, 4 * rows.n_classes)]
     favourite, *rivals = _candidates(rows, sample)
     known, unknown = sample.hold_out(1 / 3, len(sample))
-    if not len(unknown) or rows.n_classes == 1:
+    if not len(unknown) or rows.n_classes == 1 or rows.X.shape[1] == 1:
         return favourite
     weights = unknown.weights * rows.class_weights[unknown.classes]
 

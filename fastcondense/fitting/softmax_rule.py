@@ -44,9 +44,11 @@ class SoftmaxRefiner(Refiner):
         k, n, effort = len(start.labels), len(rows) - withheld, _effort(settings)
         rows.expect(k, searches=effort.rounds)
         super().__init__(rows, start, settings)
+        if not self.start.sums.hits[:, 0].any():
+            return  # With no row wrong, no round could be kept.
         size = settings.batch_size or rows.latency * _batch_size(n, k, effort)
         margin = typical_margin(rows.sample[: max(size, _BATCH_ENOUGH)], start)
-        if rows.n_classes == 1 or not margin:
+        if not margin:
             return
         count, usual = -(-n // size), effort.rounds
         roomy = count <= _BATCHES and n >= _MANY_ROWS * k
