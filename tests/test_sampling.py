@@ -43,6 +43,12 @@ def test_columns_keep_their_kind_range_and_mean(mixed):
     assert_allclose(rows.mean(axis=0), X.mean(axis=0), rtol=0.06)
 
 
+def test_integer_columns_have_no_negative_zero():
+    X = np.random.default_rng(0).integers(-2, 3, (200, 2))
+    rows = condensed(X, np.arange(200) % 2, 2).sample(500, random_state=0)[0]
+    assert set(np.copysign(1, rows[rows == 0])) == {1}
+
+
 @pytest.mark.parametrize(
     ("n", "settings", "expected"),
     [

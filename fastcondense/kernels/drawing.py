@@ -114,6 +114,6 @@ def _draw_row(out: np.ndarray, cell: int, mixture: Mixture, normals: np.ndarray)
         value = minimum(maximum(value, load_part(lows, j, REGISTER)), load_part(highs, j, REGISTER))
         store_part(out, j, convert(value, out.dtype))
     for j in mixture.integer:
-        out[j] = np.rint(out[j])
+        out[j] = np.rint(out[j]) + 0  # Adding turns -0.0 into 0.0.
     for i, j in enumerate(mixture.binary):
         out[j] = highs[j] if scores[j] > mixture.thresholds[cell, i] else lows[j]
