@@ -32,8 +32,11 @@ from fastcondense.kernels.simd import (
 )
 from fastcondense.kernels.tiles import empty_lanes, load_tile
 
+# The columns of `Members.facts`. The horizon is d2, as a squared distance between sketches.
+FACTS = _D1, _D2, _WEIGHT, _RADIUS, _HORIZON = range(5)
 
-class Space(NamedTuple):
+
+class Geometry(NamedTuple):
     """Rows, and what measures them. Sketches, if they have columns, are never farther apart."""
 
     X: np.ndarray
@@ -42,15 +45,15 @@ class Space(NamedTuple):
 
 
 class Members(NamedTuple):
-    """The rows, cell by cell, and in each cell by falling reach. A panel of padding follows.
+    """The rows, cell by cell, and in each cell by falling radius. A panel of padding follows.
 
-    A candidate that is beyond a row's *reach* from that row's medoid has d >= d2.
+    A candidate that is beyond a row's *radius* from that row's medoid has d >= d2.
     """
 
     medoids: np.ndarray
     bounds: np.ndarray  # Cell m is rows[bounds[m] : bounds[m + 1]].
     rows: np.ndarray
-    facts: np.ndarray  # (rows, 5): d1, d2, weight, reach, and d2 as sketches' squared distance
+    facts: np.ndarray  # (rows, FACTS)
     tails: np.ndarray  # Σ weight · (d2 - d1), from this row to the end of its cell
 
 
@@ -59,7 +62,7 @@ def describe_members(
     members: Members,
     distances: np.ndarray,
     weights: np.ndarray,
-    reach: np.ndarray,
+    radii: np.ndarray,
     horizons: np.ndarray,
 ) -> None:
     """Fill in the facts and the tails."""
@@ -67,9 +70,10 @@ def describe_members(
         tail = 0.0
         for at in range(members.bounds[cell + 1] - 1, members.bounds[cell] - 1, -1):
             row, facts = members.rows[at], members.facts[at]
-            facts[0], facts[1] = distances[row, 0], distances[row, 1]
-            facts[2], facts[3], facts[4] = weights[row], reach[row], horizons[row]
-            tail += weights[row] * (facts[1] - facts[0])
+            facts[_D1], facts[_D2] = distances[row, 0], distances[row, 1]
+            facts[_WEIGHT], facts[_RADIUS] = weights[row], radii[row]
+            facts[_HORIZON] = horizons[row]
+            tail += weights[row] * (facts[_D2] - facts[_D1])
             members.tails[at] = tail
 
 
@@ -84,9 +88,9 @@ class Jobs(NamedTuple):
 
 
 @parallel_kernel
-def score_swaps(workers: int, space: Space, members: Members, jobs: Jobs) -> None:
+def score_swaps(workers: int, geometry: Geometry, members: Members, jobs: Jobs) -> None:
     for worker in prange(workers):
-        _do_jobs(worker, workers, space, members, jobs)
+        _do_jobs(worker, workers, geometry, members, jobs)
 
 
 class _Scratch(NamedTuple):
@@ -99,8 +103,8 @@ class _Scratch(NamedTuple):
 
 
 @helper
-def _do_jobs(worker: int, workers: int, space: Space, members: Members, jobs: Jobs) -> None:
-    X, kind, sketches = space
+def _do_jobs(worker: int, workers: int, geometry: Geometry, members: Members, jobs: Jobs) -> None:
+    X, kind, sketches = geometry
     room = PANEL + (np.diff(members.bounds).max() if sketches.size else 0)
     scratch = _Scratch(
         empty_lanes(X.shape[1], X.dtype),
@@ -116,7 +120,7 @@ def _do_jobs(worker: int, workers: int, space: Space, members: Members, jobs: Jo
         else:
             load_tile(X, candidates, no_shift, 1.0, scratch.tile)
             load_tile(sketches, candidates, no_shift[: sketches.shape[1]], 1.0, scratch.sketches)
-        _score_tile(space, members, scratch, jobs, job)
+        _score_tile(geometry, members, scratch, jobs, job)
 
 
 @inline
@@ -127,16 +131,19 @@ def _load_columns(matrix: np.ndarray, columns: np.ndarray, tile: np.ndarray) -> 
 
 
 @inline
-def _score_tile(space: Space, members: Members, scratch: _Scratch, jobs: Jobs, job: int) -> None:
+def _score_tile(
+    geometry: Geometry, members: Members, scratch: _Scratch, jobs: Jobs, job: int
+) -> None:
+    X, kind, _ = geometry
     first, stop = jobs.cells[job]
     gains, costs, cheapest = jobs.gains[job], jobs.costs[job], jobs.cheapest[job]
-    to_medoids = registers(splat(space.X.dtype.type(0), LANES), PANEL)
+    to_medoids = registers(splat(X.dtype.type(0), LANES), PANEL)
     gains[:], costs[:], cheapest[:] = 0, np.inf, first
     for cell in range(first, stop):
         p = (cell - first) % PANEL
         if p == 0:
-            measure_panel(to_medoids, space.kind, scratch.tile, space.X, members.medoids[cell:])
-        gain, cost = _score_cell(space, members, scratch, cell, least(to_medoids[p]))
+            measure_panel(to_medoids, kind, scratch.tile, X, members.medoids[cell:])
+        gain, cost = _score_cell(geometry, members, scratch, cell, least(to_medoids[p]))
         store(gains, 0, load(gains, 0, LANES) + gain)
         lanes = cost < load(costs, 0, LANES)
         store(costs, 0, minimum(cost, load(costs, 0, LANES)))
@@ -146,19 +153,19 @@ def _score_tile(space: Space, members: Members, scratch: _Scratch, jobs: Jobs, j
 
 @inline
 def _score_cell(
-    space: Space, members: Members, scratch: _Scratch, cell: int, gap: float
+    geometry: Geometry, members: Members, scratch: _Scratch, cell: int, gap: float
 ) -> tuple[Any, Any]:
     """One cell's gain and cost, for candidates that are at least `gap` from its medoid."""
     start, stop = members.bounds[cell], members.bounds[cell + 1]
     end = start
-    while end < stop and members.facts[end, 3] > gap:
+    while end < stop and members.facts[end, _RADIUS] > gap:
         end += PANEL
     rows, facts, count = members.rows[start:], members.facts[start:], min(end, stop) - start
     unaffected = members.tails[end] if end < stop else 0.0
-    if space.sketches.size:
-        count, sifted_out = _sift(space.sketches, rows, facts, count, scratch)
+    if geometry.sketches.size:
+        count, sifted_out = _sift(geometry.sketches, rows, facts, count, scratch)
         rows, facts, unaffected = scratch.rows, scratch.facts, unaffected + sifted_out
-    gain, cost = _score_rows(space, rows, facts, count, scratch.tile)
+    gain, cost = _score_rows(geometry, rows, facts, count, scratch.tile)
     return gain, cost + unaffected
 
 
@@ -173,29 +180,29 @@ def _sift(
         measure_panel(bounds, SQUARED, scratch.sketches, sketches, rows[at:])
         near = 0
         for p in range(PANEL):
-            near |= ((bounds[p] < facts[at + p, 4]) != 0) << p
+            near |= ((bounds[p] < facts[at + p, _HORIZON]) != 0) << p
         for row in range(at, min(at + PANEL, count)):
             scratch.rows[kept] = rows[row]
-            for fact in range(3):
+            for fact in range(_RADIUS):  # Scoring needs only those before it.
                 scratch.facts[kept, fact] = facts[row, fact]
-            cost += 0.0 if near & 1 else facts[row, 2] * (facts[row, 1] - facts[row, 0])
+            cost += 0.0 if near & 1 else facts[row, _WEIGHT] * (facts[row, _D2] - facts[row, _D1])
             kept, near = kept + (near & 1), near >> 1
     return kept, cost
 
 
 @inline
 def _score_rows(
-    space: Space, rows: np.ndarray, facts: np.ndarray, count: int, tile: np.ndarray
+    geometry: Geometry, rows: np.ndarray, facts: np.ndarray, count: int, tile: np.ndarray
 ) -> tuple[Any, Any]:
     zero = splat(tile.dtype.type(0), LANES)
     distances = registers(zero, PANEL)
     gain = cost = splat(0.0, LANES)
     for at in range(0, count, PANEL):
-        measure_panel(distances, space.kind, tile, space.X, rows[at:])
+        measure_panel(distances, geometry.kind, tile, geometry.X, rows[at:])
         panel, fall, rise = facts[at:], zero, zero
         for p in range(PANEL):
-            weight = panel[p, 2] if at + p < count else tile.dtype.type(0)
-            change = minimum(distances[p], panel[p, 1]) - panel[p, 0]
+            weight = panel[p, _WEIGHT] if at + p < count else tile.dtype.type(0)
+            change = minimum(distances[p], panel[p, _D2]) - panel[p, _D1]
             fall = fma(minimum(change, 0), weight, fall)
             rise = fma(maximum(change, 0), weight, rise)
         gain, cost = gain - convert(fall, np.float64), cost + convert(rise, np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
-from fastcondense.kernels.medoids import Space
+from fastcondense.kernels.medoids import Geometry
 from fastcondense.kernels.pairwise import (
     EUCLIDEAN,
     MANHATTAN,
@@ -58,10 +58,10 @@ class Dissimilarity:
     def points(self) -> Points:
         return Points(self.X, self.weights, self.reach, "auto")
 
-    def space(self, sketched: bool) -> Space:
+    def geometry(self, sketched: bool) -> Geometry:
         """The rows as the swap kernel takes them; with sketches, if wanted and of use."""
         sketches = self._sketches if sketched else None
-        return Space(self.X, self.kind, frozen(self.X[:, :0] if sketches is None else sketches))
+        return Geometry(self.X, self.kind, frozen(self.X[:, :0] if sketches is None else sketches))
 
     @cached_property
     def _sketches(self) -> np.ndarray | None:
@@ -92,7 +92,7 @@ class Dissimilarity:
         distances, cells = index.nearest(self.X[medoids], 2)
         return Nearest(distances if self.kind == EUCLIDEAN else np.square(distances), cells)
 
-    def reach_of(self, distances: np.ndarray) -> np.ndarray:
+    def radii(self, distances: np.ndarray) -> np.ndarray:
         """How far from each row's medoid a point can be, yet nearer to the row than its second."""
         if self.kind == STORED:  # The triangle inequality may not hold.
             return np.full(len(self), np.inf, self.X.dtype)

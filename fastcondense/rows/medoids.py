@@ -6,7 +6,15 @@ from typing import Self
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.medoids import Jobs, Members, Space, Swaps, describe_members, score_swaps
+from fastcondense.kernels.medoids import (
+    FACTS,
+    Geometry,
+    Jobs,
+    Members,
+    Swaps,
+    describe_members,
+    score_swaps,
+)
 from fastcondense.kernels.pairwise import STORED
 from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.rows.dissimilarity import Dissimilarity
@@ -55,7 +63,7 @@ class Medoids:
         parts = 1 if self.rows.kind == STORED else int(np.clip(_JOBS // len(tiles), 1, len(self)))
         cuts = np.arange(parts + 1) * len(self) // parts
         runs = np.array([cuts[:-1], cuts[1:]]).T.repeat(len(tiles), axis=0)
-        jobs = _score(self._space, self._members, np.tile(tiles, (parts, 1)), runs)
+        jobs = _score(self._geometry, self._members, np.tile(tiles, (parts, 1)), runs)
         rows = tiles.ravel()[: len(candidates)].astype(np.intp)
         gains, costs, cells = (answer.reshape(parts, -1)[:, : len(rows)] for answer in jobs[2:])
         best, gains = (costs.argmin(axis=0), np.arange(len(rows))), gains.sum(axis=0)
@@ -66,8 +74,8 @@ class Medoids:
         unbounded = np.full_like(self.distances, (0, np.inf))  # Then a cost is a sum of distances.
         tiles, bounds = tile_order(len(self.rows), self.labels)
         cells = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
-        space, runs = self.rows.space(sketched=False), np.column_stack([cells, cells + 1])
-        jobs = _score(space, self._arrange(space, unbounded), tiles, runs)
+        geometry, runs = self.rows.geometry(sketched=False), np.column_stack([cells, cells + 1])
+        jobs = _score(geometry, self._arrange(geometry, unbounded), tiles, runs)
         costs = np.empty(len(self.rows))
         costs[tiles] = jobs.costs
         return costs
@@ -79,21 +87,21 @@ class Medoids:
         return order[by_group(self.labels[order])], bounds_of(sizes)
 
     @cached_property
-    def _space(self) -> Space:
-        return self.rows.space(sketched=len(self) >= _FEWEST_TO_SIFT)
+    def _geometry(self) -> Geometry:
+        return self.rows.geometry(sketched=len(self) >= _FEWEST_TO_SIFT)
 
     @cached_property
     def _members(self) -> Members:
-        return self._arrange(self._space, self.distances)
+        return self._arrange(self._geometry, self.distances)
 
-    def _arrange(self, space: Space, distances: np.ndarray) -> Members:
-        reach = self.rows.reach_of(distances)
-        order, bounds = self.by_cell(-reach)
+    def _arrange(self, geometry: Geometry, distances: np.ndarray) -> Members:
+        radii = self.rows.radii(distances)
+        order, bounds = self.by_cell(-radii)
         rows = _padded(order)
-        facts = np.zeros((len(rows), 5), distances.dtype)
+        facts = np.zeros((len(rows), len(FACTS)), distances.dtype)
         members = Members(_padded(self.indices), bounds, rows, facts, np.zeros(len(rows)))
-        horizons = self.rows.between_sketches(distances[:, 1]) if space.sketches.size else reach
-        describe_members(members, distances, frozen(self.rows.weights), reach, horizons)
+        horizons = self.rows.between_sketches(distances[:, 1]) if geometry.sketches.size else radii
+        describe_members(members, distances, frozen(self.rows.weights), radii, horizons)
         return members
 
     def _compact_tiles(self, candidates: np.ndarray) -> np.ndarray:
@@ -104,17 +112,17 @@ class Medoids:
         if not _FEWEST_IN_A_TREE <= len(candidates) < LANES * len(self):
             return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
         tiles = candidates[order].astype(np.uint32)
-        X, _, sketches = self._space
+        X, _, sketches = self._geometry
         sort_as_trees(sketches if sketches.size else X, tiles, np.array([len(candidates)]))
         return tiles
 
 
-def _score(space: Space, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
+def _score(geometry: Geometry, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
     answers = (np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
-    jobs, (n, d) = Jobs(tiles, cells, *answers), space.X.shape
-    size = max(_VALUES_A_CALL // (n * LANES * (LANES if space.kind == STORED else d)), _JOBS)
+    jobs, (n, d) = Jobs(tiles, cells, *answers), geometry.X.shape
+    size = max(_VALUES_A_CALL // (n * LANES * (LANES if geometry.kind == STORED else d)), _JOBS)
     for start in range(0, len(tiles), size):
-        score_swaps(space, members, Jobs(*(field[start : start + size] for field in jobs)))
+        score_swaps(geometry, members, Jobs(*(field[start : start + size] for field in jobs)))
     return jobs
 
 
