@@ -18,10 +18,9 @@ from fastcondense.inputs import (
 )
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.pairwise import fill_distances
-from fastcondense.kernels.tiles import tiles_of
+from fastcondense.kernels.pairwise import EUCLIDEAN
 from fastcondense.rows.index import RowIndex
-from fastcondense.rows.layout import tile_order
+from fastcondense.rows.pairwise import distances_between
 from fastcondense.rows.paths import ALGORITHMS
 
 _BLOCK_VALUES = 2**24
@@ -73,14 +72,8 @@ def assign(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> np.ndar
 
 def all_distances(X: Any, centers: np.ndarray, reach: float) -> np.ndarray:
     """Every Euclidean distance, (rows, centres), by direct differences."""
-    dtype, scale = float_type(X, centers), safe_scale(reach)
-    wide = dtype if 2.0**-30 < reach < 2.0**50 else np.dtype(np.float64)
-    order = tile_order(len(centers), None)[0]
-    tiles = tiles_of(frozen(centers, wide), order, np.zeros(X.shape[1], wide), scale)
-    distances = np.empty((X.shape[0], len(centers)), wide)
-    for block in _blocks(X):
-        fill_distances(distances[block], frozen(_scaled(dense(X[block]), scale), wide), tiles)
-    return _scaled(distances, 1 / scale).astype(dtype, copy=False)
+    table = distances_between(X, centers, EUCLIDEAN, reach, _blocks(X))
+    return table.astype(float_type(X, centers), copy=False)
 
 
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:

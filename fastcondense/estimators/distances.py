@@ -28,7 +28,8 @@ from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED
 from fastcondense.kernels.sphere import on_sphere
 from fastcondense.neighbors import nearest
-from fastcondense.rows.dissimilarity import Dissimilarity, distances_between, nearest_in
+from fastcondense.rows.dissimilarity import Dissimilarity, nearest_in
+from fastcondense.rows.pairwise import distances_between, in_units, safe_type
 
 _BLOCK_VALUES = 2**24
 
@@ -61,21 +62,19 @@ class Distance(ABC):
 
 
 class Vectorised(Distance):
-    """A distance that the kernels compute, which grows as this `power` of the data's scale."""
+    """A distance that the kernels compute."""
 
-    def __init__(self, kind: int, power: int = 1) -> None:
-        self.kind, self.power = kind, power
+    def __init__(self, kind: int) -> None:
+        self.kind = kind
 
     def table(self, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
-        (rows, medoids), _, unit = self._in_safe_units(rows, medoids)
-        table = distances_between(rows, medoids, self.kind)
-        for _ in range(self.power if unit != 1 else 0):
-            table /= unit
-        return table
+        (rows, medoids), reach = self._points(rows, medoids)
+        return distances_between(rows, medoids, self.kind, reach)
 
     def among(self, rows: np.ndarray, weights: np.ndarray) -> Dissimilarity:
-        (rows,), reach, _ = self._in_safe_units(rows)
-        return Dissimilarity(rows, self.kind, weights, reach)
+        (rows,), reach = self._points(rows)
+        dtype, unit = safe_type(reach, rows), safe_scale(reach)
+        return Dissimilarity(in_units(rows, unit, dtype), self.kind, weights, reach * unit)
 
     def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.kind == MANHATTAN:
@@ -83,12 +82,9 @@ class Vectorised(Distance):
         distances, labels = nearest(rows, medoids, n_jobs=threads.count())
         return distances if self.kind == EUCLIDEAN else np.square(distances, dtype=float), labels
 
-    def _in_safe_units(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float, float]:
-        """Tables whose squares neither overflow nor vanish, their reach, and what scaled them."""
-        reach = max(map(reach_of, tables))
-        dtype = float_type(*tables) if 2.0**-30 < reach < 2.0**50 else np.float64
-        unit = safe_scale(reach)
-        return [frozen(X if unit == 1 else X * unit, dtype) for X in tables], reach * unit, unit
+    def _points(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float]:
+        """What the kernels measure in place of these tables, and its reach."""
+        return list(tables), max(map(reach_of, tables))
 
 
 class Cosine(Vectorised):
@@ -100,12 +96,12 @@ class Cosine(Vectorised):
     def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distances, labels = np.empty((len(rows), 1)), np.empty((len(rows), 1), np.int32)
         for block in blocks(rows, _BLOCK_VALUES):
-            points = self._in_safe_units(rows[block], medoids)[0]
+            points = self._points(rows[block], medoids)[0]
             distances[block], labels[block] = super().assign(*points)
         return distances, labels
 
-    def _in_safe_units(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float, float]:
-        return [on_sphere(X, float_type(*tables)) for X in tables], 1.0, 1.0
+    def _points(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float]:
+        return [on_sphere(X, float_type(*tables)) for X in tables], 1.0
 
 
 class Precomputed(Distance):
@@ -207,7 +203,7 @@ _FROM_SCIPY = ("braycurtis", "canberra", "chebyshev", "correlation", "hamming", 
 _NAMED: dict[str, Distance] = {
     **dict.fromkeys(("euclidean", "l2"), Vectorised(EUCLIDEAN)),
     **dict.fromkeys(("manhattan", "cityblock", "l1"), Vectorised(MANHATTAN)),
-    "sqeuclidean": Vectorised(SQUARED, power=2),
+    "sqeuclidean": Vectorised(SQUARED),
     "cosine": Cosine(),
     "precomputed": Precomputed(),
     **{name: Tabulated(partial(cdist, metric=name)) for name in _FROM_SCIPY},

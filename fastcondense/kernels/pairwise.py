@@ -42,17 +42,11 @@ def measure_panel(out: Any, kind: int, tile: np.ndarray, X: np.ndarray, rows: np
                 out[p] = root(out[p])
 
 
-def fill_distances(
-    out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int = EUCLIDEAN
-) -> None:
-    """out[row, column] = the distance from X[row] to that lane of the tiles."""
-    _fill_shares(out, X, tiles, kind)
-
-
 @light_kernel
-def _fill_shares(
+def fill_distances(
     workers: int, out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int
 ) -> None:
+    """out[row, column] = the distance from X[row] to that lane of the tiles."""
     for worker in prange(workers):
         start, stop = share(worker, workers, len(X))
         _fill(out[start:stop], X[start:stop], tiles, kind)

@@ -10,17 +10,9 @@ import numpy as np
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.medoids import Geometry
-from fastcondense.kernels.pairwise import (
-    EUCLIDEAN,
-    MANHATTAN,
-    SQUARED,
-    STORED,
-    fill_distances,
-    lowest_two,
-)
+from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED, lowest_two
 from fastcondense.kernels.sketch import plain_frame
-from fastcondense.kernels.tiles import tiles_of
-from fastcondense.rows.layout import tile_order
+from fastcondense.rows.pairwise import distances_between
 from fastcondense.rows.paths import principal_basis
 from fastcondense.rows.points import Points
 
@@ -82,7 +74,7 @@ class Dissimilarity:
         """A table of shape (rows, medoids)."""
         if self.kind == STORED:
             return self.X[rows].take(medoids, axis=1)
-        return distances_between(self.X[rows], self.X[medoids], self.kind)
+        return distances_between(self.X[rows], self.X[medoids], self.kind, self.reach)
 
     def nearest(self, medoids: np.ndarray) -> Nearest:
         if self.kind in (MANHATTAN, STORED) or len(medoids) == 1:
@@ -103,14 +95,6 @@ class Dissimilarity:
     def total(self, values: np.ndarray) -> float:
         """The weighted sum of a value for each row."""
         return float(np.einsum("i,i->", self.weights, values))
-
-
-def distances_between(X: np.ndarray, centers: np.ndarray, kind: int) -> np.ndarray:
-    order = tile_order(len(centers), None)[0]
-    tiles = tiles_of(frozen(centers), order, np.zeros(X.shape[1], X.dtype), 1.0)
-    table = np.empty((len(X), len(centers)), X.dtype)
-    fill_distances(table, frozen(X), tiles, kind)
-    return table
 
 
 def nearest_in(table: Callable[[slice], np.ndarray], n: int, k: int, dtype: np.dtype) -> Nearest:
