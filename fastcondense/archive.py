@@ -1,15 +1,11 @@
-"""`.npz` files that are never left half written, and are safe to read whoever made them."""
+"""`.npz` files that are safe to read whoever made them."""
 
-import contextlib
 import io
-import os
 import re
-import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any, BinaryIO
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -27,25 +23,6 @@ _HEADER = re.compile(
 _LENGTH_BYTES, _LONGEST_HEADER = {(1, 0): 2, (2, 0): 4}, 10_000
 # What zipfile and NumPy raise on bytes that are not what they claim to be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError)
-
-
-@contextlib.contextmanager
-def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once it is complete."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with contextlib.suppress(FileNotFoundError):  # A private file stays private.
-                draft.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def pack(arrays: Mapping[str, Any]) -> bytes:

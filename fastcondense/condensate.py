@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastcondense.archive import Archive, pack, replacing
+from fastcondense.archive import Archive, pack
+from fastcondense.atomic import replacing
 from fastcondense.cells import Cells
 from fastcondense.inputs import (
     as_generator,

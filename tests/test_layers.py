@@ -23,7 +23,7 @@ LAYERS = [
     {"rows"},
     {"space", "inputs", "progress"},
     {"kernels"},
-    {"forks"},
+    {"forks", "atomic"},
 ]
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 ROOT = Path(fastcondense.__file__).parent

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.archive import Archive, pack, replacing
+from fastcondense.archive import Archive, pack
+from fastcondense.atomic import replacing
 from fastcondense.cli.columns import Column, Layout, numbered, unused_name
 from fastcondense.cli.console import counted, listed, printable
 from fastcondense.condensate import Condensate

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fastcondense.archive import replacing
+from fastcondense.atomic import replacing
 from fastcondense.cli.columns import Column
 from fastcondense.cli.console import note
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from fastcondense.archive import replacing
+from fastcondense.atomic import replacing
 from fastcondense.cli.dataset import read_dataset
 from fastcondense.cli.paths import check_output
 from fastcondense.evaluation import evaluate

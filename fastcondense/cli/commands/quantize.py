@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from fastcondense.archive import replacing
+from fastcondense.atomic import replacing
 from fastcondense.cli.console import counted, note
 from fastcondense.cli.paths import check_output
 from fastcondense.colors import quantize
