@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from fastcondense.cli.console import counted, listed, note
-from fastcondense.cli.source import Source
+from fastcondense.cli.input_file import InputFile
 
 Column = tuple[str, Any]  # A name, and its values.
 
@@ -19,7 +19,7 @@ _ID_NAME = re.compile(
 _FEWEST_TO_JUDGE = 20  # Fewer values may count up, or all differ, by chance.
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """The columns of the file that a condensate was made from."""
 
     names: list[str]
@@ -58,7 +58,7 @@ def are_rising(cells: Sequence[str]) -> bool:
     return all(map(str.isdecimal, cells)) and all(a < b for a, b in pairwise(map(int, cells)))
 
 
-def find(source: Source, wanted: Iterable[str]) -> list[int]:
+def find(source: InputFile, wanted: Iterable[str]) -> list[int]:
     """Columns by name or else by position. A comma that is not part of a name separates two."""
     parts = []
     for text in wanted:
@@ -66,7 +66,7 @@ def find(source: Source, wanted: Iterable[str]) -> list[int]:
     return list(dict.fromkeys(_find(source.names, part) for part in parts))
 
 
-def choose(source: Source, options: Namespace) -> Layout:
+def choose(source: InputFile, options: Namespace) -> TableLayout:
     """The columns to learn from."""
     names = source.names
     dropped, kept = find(source, options.drop), find(source, options.keep)
@@ -81,10 +81,12 @@ def choose(source: Source, options: Namespace) -> Layout:
     if not features:
         raise ValueError(f"No column is left as a feature, beside the label {names[label]!r}.")
     _refuse_repeats(names[column] for column in (*features, label))
-    return Layout(names, features, label)
+    return TableLayout(names, features, label)
 
 
-def match(source: Source, layout: Layout, by_name: bool, dropped: Sequence[int]) -> list[int]:
+def match(
+    source: InputFile, layout: TableLayout, by_name: bool, dropped: Sequence[int]
+) -> list[int]:
     """The columns that hold a condensate's features, in its order."""
     offered = [c for c in range(len(source.names)) if c not in (source.label, *dropped)]
     if by_name and source.named:
@@ -125,7 +127,7 @@ def _refuse_repeats(names: Iterable[str]) -> None:
             raise ValueError(f"{count} columns are named {name!r}. Rename them, or --drop some.")
 
 
-def _is_feature(source: Source, column: int, first: bool) -> bool:
+def _is_feature(source: InputFile, column: int, first: bool) -> bool:
     """False for a plain row id or a margin. Whatever is in doubt is said aloud.
 
     The `first` column, or the one after a leading label, is where ids usually stand.

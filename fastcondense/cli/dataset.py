@@ -11,10 +11,10 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix
 from tqdm import tqdm
 
-from fastcondense.cli.columns import Layout, choose
+from fastcondense.cli.columns import TableLayout, choose
 from fastcondense.cli.console import counted, note, shows_progress
-from fastcondense.cli.readers import open_source
-from fastcondense.cli.source import Batch, Source
+from fastcondense.cli.input_file import InputBatch, InputFile
+from fastcondense.cli.readers import open_input
 from fastcondense.inputs import MAX_VALUE, dense, is_sparse
 
 _FEW_CLASSES = 20
@@ -24,14 +24,14 @@ class Dataset(NamedTuple):
     X: Any  # A memmap, or a CSR matrix over memmaps.
     numbers: np.ndarray  # Each row's place in `classes`.
     classes: np.ndarray  # Sorted, as a condensate's are.
-    layout: Layout
+    layout: TableLayout
     named: bool
 
 
 def read_dataset(options: Namespace) -> Dataset:
     seen: dict[Any, int] = {}  # Labels, numbered as they first appear.
     runs = []
-    with open_source(options) as source, contextlib.closing(_Spool()) as spool:
+    with open_input(options) as source, contextlib.closing(_Spool()) as spool:
         layout = choose(source, options)
         batches = complete_rows(
             source, layout.features, [layout.label], drop=options.drop_missing, labelled=True
@@ -54,8 +54,8 @@ def read_dataset(options: Namespace) -> Dataset:
 
 
 def complete_rows(
-    source: Source, features: Sequence[int], texts: Sequence[int], *, drop: bool, labelled: bool
-) -> Iterator[tuple[np.ndarray, Batch]]:
+    source: InputFile, features: Sequence[int], texts: Sequence[int], *, drop: bool, labelled: bool
+) -> Iterator[tuple[np.ndarray, InputBatch]]:
     """Batches with no missing value, each after its rows' numbers, which count from 1.
 
     If `labelled`, the first of `texts` is the label, and must not be missing either.
@@ -81,7 +81,7 @@ def complete_rows(
             if len(rows):
                 row_numbers = done + rows + 1
                 _refuse_huge(X, names, row_numbers)
-                yield row_numbers, Batch(X, written)
+                yield row_numbers, InputBatch(X, written)
             done += len(complete)
             dropped += len(complete) - len(rows)
             bar.update(len(complete))

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastcondense.archive import Archive, pack
 from fastcondense.atomic import replacing
-from fastcondense.cli.columns import Column, Layout, numbered, unused_name
+from fastcondense.cli.columns import Column, TableLayout, numbered, unused_name
 from fastcondense.cli.console import counted, listed, printable
 from fastcondense.condensate import Condensate
 from fastcondense.storage import to_arrays
@@ -19,9 +19,9 @@ _LAYOUT = "table_layout"  # An array that `Condensate.load` ignores.
 _MOST_CLASSES_SHOWN = 50
 
 
-class Model(NamedTuple):
+class TableModel(NamedTuple):
     condensate: Condensate
-    layout: Layout
+    layout: TableLayout
 
     def columns(self, X: np.ndarray, labels: np.ndarray) -> list[Column]:
         """Rows and their labels, under the input's names and in its order."""
@@ -30,19 +30,21 @@ class Model(NamedTuple):
         return [(names[column], values[column]) for column in sorted(values)]
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path) -> TableModel:
     contents = path.read_bytes()
     condensate = Condensate.from_bytes(contents, str(path))
     d = condensate.prototypes.shape[1]
     with contextlib.suppress(TypeError, ValueError):  # Files saved from Python have no layout.
-        layout = Layout(*json.loads(Archive(contents).read(_LAYOUT).tobytes()))
+        layout = TableLayout(*json.loads(Archive(contents).read(_LAYOUT).tobytes()))
         if len({*layout.features, layout.label} & {*range(len(layout.names))}) == d + 1:
-            return Model(condensate, layout)
+            return TableModel(condensate, layout)
     names = list(condensate.feature_names or numbered(range(1, d + 1)))
-    return Model(condensate, Layout([*names, unused_name("label", names)], list(range(d)), d))
+    return TableModel(
+        condensate, TableLayout([*names, unused_name("label", names)], list(range(d)), d)
+    )
 
 
-def save_model(model: Model, options: Namespace) -> None:
+def save_model(model: TableModel, options: Namespace) -> None:
     """Write a condensate or a table of its prototypes, as the output's extension says."""
     condensate, layout = model
     if options.output.suffix.lower() == ".npz":
@@ -58,7 +60,7 @@ def save_model(model: Model, options: Namespace) -> None:
     write_table([columns], options)
 
 
-def describe(model: Model, n_rows: np.ndarray | None = None, **more: Any) -> str:
+def describe(model: TableModel, n_rows: np.ndarray | None = None, **more: Any) -> str:
     """A few facts, then each class's prototypes and rows: by default, those in its cells."""
     condensate, layout = model
     classes, numbers, counts = np.unique(condensate.labels, return_inverse=True, return_counts=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastcondense.cli.console import shows_progress
 from fastcondense.cli.dataset import read_dataset
-from fastcondense.cli.models import Model, describe, save_model
+from fastcondense.cli.models import TableModel, describe, save_model
 from fastcondense.cli.paths import PROTOTYPES, check_output
 from fastcondense.fitting.condense import condense
 from fastcondense.fitting.settings import Settings
@@ -31,6 +31,6 @@ def run(options: Namespace) -> None:
     source = Source(X, numbers, None, None, tuple(layout.feature_names) if named else None)
     with threads.use(None, X):
         fitted = condense(source, settings, np.random.default_rng(options.seed)).condensate
-    model = Model(replace(fitted, labels=classes[fitted.labels]), layout)
+    model = TableModel(replace(fitted, labels=classes[fitted.labels]), layout)
     save_model(model, options)
     print(describe(model, np.bincount(numbers), time=f"{time.perf_counter() - start:.1f} s"))

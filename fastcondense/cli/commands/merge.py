@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from fastcondense.cli.console import counted, listed, shows_progress
-from fastcondense.cli.models import Model, describe, load_model, save_model
+from fastcondense.cli.models import TableModel, describe, load_model, save_model
 from fastcondense.cli.paths import PROTOTYPES, check_output
 from fastcondense.merging.sites import merge
 
@@ -24,12 +24,12 @@ def run(options: Namespace) -> None:
         verbose=shows_progress(),
     )
     alike = (site for site in sites if site.condensate.feature_names == merged.feature_names)
-    model = Model(merged, next(alike, sites[0]).layout)
+    model = TableModel(merged, next(alike, sites[0]).layout)
     save_model(model, options)
     print(describe(model))
 
 
-def _check_alike(sites: dict[Path, Model]) -> None:
+def _check_alike(sites: dict[Path, TableModel]) -> None:
     """The library would refuse too, but could not name the files."""
     path = max(sites, key=lambda path: bool(sites[path].condensate.feature_names))
     names = sites[path].layout.feature_names

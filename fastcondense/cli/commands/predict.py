@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from fastcondense.cli.columns import Column, find, match, unused_name
 from fastcondense.cli.console import listed, note
 from fastcondense.cli.dataset import complete_rows
-from fastcondense.cli.models import Model, load_model
+from fastcondense.cli.input_file import InputFile
+from fastcondense.cli.models import TableModel, load_model
 from fastcondense.cli.output import write_table
 from fastcondense.cli.paths import TABLES, check_output
-from fastcondense.cli.readers import open_source
-from fastcondense.cli.source import Source
+from fastcondense.cli.readers import open_input
 
 
 def run(options: Namespace) -> None:
     check_output(options.output, TABLES, [options.model, options.input])
     model = load_model(options.model)
-    with open_source(options, model.layout.names) as source:
+    with open_input(options, model.layout.names) as source:
         write_table(_answers(model, source, options), options)
 
 
-def _answers(model: Model, source: Source, options: Namespace) -> Iterator[list[Column]]:
+def _answers(model: TableModel, source: InputFile, options: Namespace) -> Iterator[list[Column]]:
     condensate, layout = model
     kept, dropped = find(source, options.keep), find(source, options.drop)
     features = match(source, layout, condensate.feature_names is not None, dropped)

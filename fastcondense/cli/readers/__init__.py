@@ -1,4 +1,4 @@
-"""Open a file of any supported format as a `Source`."""
+"""Open a file of any supported format as an `InputFile`."""
 
 import contextlib
 import csv
@@ -13,17 +13,17 @@ from pathlib import Path
 
 from pyarrow import ArrowInvalid
 
+from fastcondense.cli.input_file import InputFile, open_plain
 from fastcondense.cli.readers.arrays import Arrays
 from fastcondense.cli.readers.libsvm import Libsvm, is_libsvm
 from fastcondense.cli.readers.tables import open_delimited, open_parquet
-from fastcondense.cli.source import Source, open_plain
 
 _DAMAGE = (ArrowInvalid, csv.Error, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".zip")
 
 
 @contextlib.contextmanager
-def open_source(options: Namespace, expected: Sequence[str] = ()) -> Iterator[Source]:
+def open_input(options: Namespace, expected: Sequence[str] = ()) -> Iterator[InputFile]:
     """The command's input. A sparse file has the `expected` columns, even if it never uses them."""
     path = options.input
     if not path.stat().st_size or not path.is_file():
@@ -40,7 +40,7 @@ def open_source(options: Namespace, expected: Sequence[str] = ()) -> Iterator[So
         raise ValueError(f"{path} is damaged: {error}") from error
 
 
-def _open(path: Path, options: Namespace, expected: Sequence[str], scratch: Path) -> Source:
+def _open(path: Path, options: Namespace, expected: Sequence[str], scratch: Path) -> InputFile:
     suffix = path.suffix.lower()
     if suffix in _UNSUPPORTED:
         raise ValueError(f"Cannot read {suffix} files. Save {path} as CSV or Parquet.")

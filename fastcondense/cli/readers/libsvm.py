@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from fastcondense.cli.columns import number_of, numbered
-from fastcondense.cli.source import Batch, open_plain
+from fastcondense.cli.input_file import InputBatch, open_plain
 from fastcondense.inputs import check_center_values
 
 _ROW = re.compile(r"[^\s;]+(\s+(\d+|qid):[^\s:,;]+)+")
@@ -39,7 +39,7 @@ class Libsvm:
         self.label: int | None = len(self._indices)
         self.head: list[tuple[str, ...]] = []
 
-    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
         from sklearn.datasets import load_svmlight_file  # Slower to import than most jobs take.
 
         for rows in _rows(self._path, _BATCH_LETTERS):
@@ -57,7 +57,7 @@ class Libsvm:
             if stray := next((label for label in labels if ":" in label or "," in label), None):
                 raise ValueError(f"A LIBSVM row starts with {stray!r}, which is not one label.")
             written = (labels if c == self.label else X[:, [c]].toarray().ravel() for c in texts)
-            yield Batch(X[:, numbers], [pa.array(column) for column in written])
+            yield InputBatch(X[:, numbers], [pa.array(column) for column in written])
 
 
 def _rows(path: Path, letters: int) -> Iterator[list[str]]:

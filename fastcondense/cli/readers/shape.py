@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from fastcondense.cli.columns import are_rising, is_id_name
 from fastcondense.cli.console import counted, listed, note
-from fastcondense.cli.source import open_plain
+from fastcondense.cli.input_file import open_plain
 
 MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 HEAD_ROWS = 1000

@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fastcondense.cli.input_file import BATCH_VALUES, InputBatch, is_gzipped
 from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_number
-from fastcondense.cli.source import BATCH_VALUES, Batch, is_gzipped
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
@@ -30,11 +30,11 @@ _CSV = """
 _FILLED = "CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({columns})) <> '' END"
 
 
-def open_delimited(path: Path, options: Namespace) -> "Table":
+def open_delimited(path: Path, options: Namespace) -> "SqlTable":
     shape = find_shape(path, options.skip, options.header)
     aliases = _aliases(range(len(shape.head)))
     given = shape.names or [""] * len(aliases)
-    return Table(
+    return SqlTable(
         rows=f"{_CSV} WHERE {_FILLED.format(columns=', '.join(aliases))}",
         parameters={
             "path": _literal(path),
@@ -52,18 +52,18 @@ def open_delimited(path: Path, options: Namespace) -> "Table":
     )
 
 
-def open_parquet(path: Path, decimal_comma: bool) -> "Table":
+def open_parquet(path: Path, decimal_comma: bool) -> "SqlTable":
     with path.open("rb") as file:
         schema = pq.read_schema(file)
     aliases = ", ".join(_aliases(range(len(schema))))
     rows = f"read_parquet($path, hive_partitioning = false) t({aliases})"
-    table = Table(rows, {"path": _literal(path)}, schema.names, schema.types, decimal_comma)
+    table = SqlTable(rows, {"path": _literal(path)}, schema.names, schema.types, decimal_comma)
     table.head = table.cells("coalesce(COLUMNS(*)::VARCHAR, '')", HEAD_ROWS)
     return table
 
 
 @dataclass
-class Table:
+class SqlTable:
     rows: str  # SQL, to follow FROM.
     parameters: dict[str, Any]
     names: list[str]
@@ -73,7 +73,7 @@ class Table:
     head: list[tuple[str, ...]] = field(default_factory=list)
     label: int | None = None
 
-    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
         selected = ", ".join([self._numbers(numbers), *map(self._text, texts)])
         done = 0
         for batch in self._stream(selected, len(numbers)):
@@ -81,7 +81,7 @@ class Table:
             if values.null_count:
                 row, position = divmod(values.is_null().index(True).as_py(), len(numbers))
                 raise self._not_a_number(done + row, numbers[position])
-            yield Batch(values.to_numpy().reshape(-1, len(numbers)), batch.columns[1:])
+            yield InputBatch(values.to_numpy().reshape(-1, len(numbers)), batch.columns[1:])
             done += len(batch)
 
     def cells(self, selected: str, count: int, start: int = 0) -> list[tuple[str, ...]]:

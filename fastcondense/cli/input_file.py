@@ -11,14 +11,14 @@ if TYPE_CHECKING:
 BATCH_VALUES = 2**21
 
 
-class Batch(NamedTuple):
+class InputBatch(NamedTuple):
     """Consecutive rows."""
 
     X: Any  # A float array or CSR matrix, with NaN for a missing value.
     texts: list["pa.Array"]  # Columns as they were written, with null for a missing value.
 
 
-class Source(Protocol):
+class InputFile(Protocol):
     """An open file, seen as a table."""
 
     names: list[str]
@@ -26,7 +26,7 @@ class Source(Protocol):
     label: int | None  # The column of labels, if the format has one.
     head: list[tuple[str, ...]]  # Each column's first cells, if a row id may be among them.
 
-    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
         """All rows, with some columns as numbers and some as they were written."""
 
 
