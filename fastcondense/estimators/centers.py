@@ -123,9 +123,8 @@ class CentersEstimator(
         check_number("tol", self.tol, 0)
         if self.n_init != "auto":
             check_number("n_init", self.n_init, 1, whole=True)
-        if (
-            n := len(problem.points) if is_dask(problem.rows) else problem.rows.shape[0]
-        ) < self.n_clusters:
+        n = len(problem.points) if is_dask(problem.rows) else problem.rows.shape[0]
+        if n < self.n_clusters:
             raise ValueError(f"X has n_samples={n}, under n_clusters={self.n_clusters}.")
         init, runs = self.init, runs_at_random if isinstance(self.n_init, str) else self.n_init
         if isinstance(init, str):
@@ -151,10 +150,10 @@ class CentersEstimator(
         return np.ascontiguousarray(dense(centers))
 
     def _warn_of_empty_clusters(self, labels: Any) -> None:
-        if (
-            not is_dask(labels)
-            and (found := np.count_nonzero(np.bincount(labels))) < self.n_clusters
-        ):
+        if is_dask(labels):
+            return
+        found = np.count_nonzero(np.bincount(labels))
+        if found < self.n_clusters:
             warnings.warn(
                 f"Only {found} distinct clusters hold rows, of n_clusters={self.n_clusters}. "
                 "X may have too few distinct rows.",

@@ -129,10 +129,8 @@ class MiniBatchKMeans(CentersEstimator):
     def _keep(self, state: RunningMeans, problem: Problem) -> None:
         points, _, unit = problem
         self._state: RunningMeans = state
-        self.cluster_centers_, inertia = (
-            state.centers / unit,
-            state.cost * points.sample.weights.sum(),
-        )
+        self.cluster_centers_ = state.centers / unit
+        inertia = state.cost * points.sample.weights.sum()
         self.__dict__.pop("labels_", None)
         if self.compute_labels:
             inertia, labels = points.assess(state.centers)
