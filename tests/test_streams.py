@@ -102,3 +102,15 @@ def test_what_cannot_work_is_refused_with_the_first_batch(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         model.partial_fit(X[:100], Y[:100])
     assert not hasattr(model, "classes_")
+
+
+@pytest.mark.parametrize("cls", [fc.Condenser, fc.PrototypeClassifier, fc.MiniBatchKMeans])
+def test_a_batch_of_no_weight_changes_nothing_but_cannot_come_first(cls):
+    model = cls(12, random_state=0)
+    with pytest.raises(ValueError, match="all zero"):
+        model.partial_fit(X[:50], Y[:50], sample_weight=np.zeros(50))
+    before = pickle.dumps(fed(model, X[:1000], Y[:1000]))
+    assert model.partial_fit(X[:50], Y[:50] + 9, sample_weight=np.zeros(50)) is model
+    assert pickle.dumps(model) == before
+    with pytest.raises(ValueError, match="has shape"):
+        model.partial_fit(X[:50], Y[:50], sample_weight=np.zeros(49))

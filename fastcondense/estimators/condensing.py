@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
 from fastcondense.fitting.condense import Condensed, condense
 from fastcondense.fitting.settings import Settings
-from fastcondense.inputs import as_generator, columns, dense, is_dask
+from fastcondense.inputs import as_generator, as_weights, columns, dense, is_dask
 from fastcondense.kernels import threads
 from fastcondense.merging.pools import join, pool_of, pool_of_rows
 from fastcondense.merging.streams import Stream
@@ -154,9 +154,11 @@ class CondensingEstimator(BaseEstimator):
             rows = checked_rows(self, X, reset=not fitted)
             if is_dask(rows):
                 raise ValueError("A batch must be in memory. Pass Dask collections to fit.")
-            batch = pool_of_rows(
-                dense(rows), checked_labels(self, y, rows), sample_weight, columns(X)
-            )
+            labels = checked_labels(self, y, rows)
+            weights = as_weights(sample_weight, len(labels), may_be_zero=fitted)
+            if not weights.any():
+                return self
+            batch = pool_of_rows(dense(rows), labels, weights, columns(X))
             if classes is not None and (stray := set(batch.classes.tolist()) - set(classes)):
                 raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
             earlier = [stream.pool] if stream else [pool_of(self.condensate_)] if fitted else []

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from fastcondense.estimators.centers import CentersEstimator, Problem
-from fastcondense.estimators.validation import unchanged_on_error
+from fastcondense.estimators.validation import checked_rows, unchanged_on_error
 from fastcondense.fitting.minibatch import RunningMeans, best_start, minibatch, step
-from fastcondense.inputs import as_generator, check_number
+from fastcondense.inputs import as_generator, as_weights, check_number, is_dask
 from fastcondense.kernels import threads
 from fastcondense.progress import progress
 from fastcondense.rows.points import Points
@@ -103,6 +105,8 @@ class MiniBatchKMeans(CentersEstimator):
         """One step on these rows. A batch that is refused leaves the model as it was."""
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             fitted = getattr(self, "cluster_centers_", None)
+            if fitted is not None and self._weighs_nothing(X, sample_weight):
+                return self
             self._rng = as_generator(self.random_state) if fitted is None else self._rng
             problem = self._problem(X, sample_weight, fitted, self._rng)
             if not isinstance(batch := problem.points, Points):
@@ -115,6 +119,13 @@ class MiniBatchKMeans(CentersEstimator):
             self._keep(step(state, batch, self.reassignment_ratio, self._rng), problem)
             self.n_steps_ += 1
         return self
+
+    def _weighs_nothing(self, X: Any, sample_weight: Any) -> bool:
+        """Such a batch is as good as absent, but must still have the right shape."""
+        if sample_weight is None or is_dask(X) or np.any(sample_weight):
+            return False
+        n = checked_rows(self, X, reset=False).shape[0]
+        return not as_weights(sample_weight, n, may_be_zero=True).any()
 
     def _start(self, problem: Problem) -> RunningMeans:
         init, runs = self._starts(problem, runs_at_random=3)
