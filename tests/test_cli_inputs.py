@@ -136,6 +136,17 @@ def test_faults_are_named_and_never_dropped(fault):
         read(contents, "--drop-missing")
 
 
+@pytest.mark.parametrize(
+    ("cell", "thousands", "decimal"),
+    [("2,081", True, True), ("-1,234,567.5", True, False), ("0,081", False, True)],
+)
+def test_a_comma_that_may_group_thousands_is_not_just_called_decimal(cell, thousands, decimal):
+    with pytest.raises(ValueError, match="not a number") as refusal:
+        read(changed(70, 1, cell))
+    assert ("thousands" in str(refusal.value)) == thousands
+    assert ("--decimal-comma" in str(refusal.value)) == decimal
+
+
 def test_beside_decimal_commas_a_point_is_refused():
     with pytest.raises(ValueError, match="not a number"):
         read(as_text([NAMES, ["1,5", "1.234", "2", "a"]], delimiter=";"), "--decimal-comma")

@@ -21,6 +21,7 @@ from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_nu
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.' ]\d{3})+([,.]\d*)?")
 _CSV = """
     read_csv($path, columns = $columns, delim = $separator, skip = $skip, compression = $packing,
         null_padding = $ragged, parallel = NOT $ragged, quote = '"', escape = '"', comment = '',
@@ -133,14 +134,19 @@ class SqlTable:
 
     def _not_a_number(self, row: int, column: int) -> ValueError:
         [(cell,)] = self.cells(f"c{column}::VARCHAR", 1, row)
-        if is_number(cell.strip()) and not self.decimal_comma:
-            advice = "If that comma is a decimal one, pass --decimal-comma."
-        else:
-            advice = "Correct it, leave the column out with --drop, or name it with --label."
         return ValueError(
             f"Column {self.names[column]!r} holds {cell!r} in row {row + 1:,}, which is not a "
-            f"number. {advice}"
+            f"number. {self._advice(cell.strip())}"
         )
+
+    def _advice(self, cell: str) -> str:
+        remedies = []
+        if _THOUSANDS.fullmatch(cell):
+            remedies.append("If its digits are grouped in thousands, save them ungrouped.")
+        if is_number(cell) and not self.decimal_comma:
+            remedies.append("If that comma is a decimal one, pass --decimal-comma.")
+        otherwise = "Correct it, leave the column out with --drop, or name it with --label."
+        return " ".join(remedies) or otherwise
 
 
 def _aliases(columns: Iterable[int]) -> list[str]:
