@@ -190,6 +190,14 @@ def test_predict_without_names_needs_the_same_columns_or_just_the_features(run):
     assert_refused(run("predict model.npz short.csv"), "2 columns", "3 features")
 
 
+def test_predict_takes_what_sample_drew_under_made_up_names(run):
+    save("data.csv", [[number, *row] for number, row in enumerate(rows())])
+    run("condense data.csv -o model.npz")
+    run("sample model.npz -n 30 -o drawn.csv")
+    answers = run("predict model.npz drawn.csv").out.split()[1:]
+    assert answers == [row[3] for row in load("drawn.csv")[1:]]
+
+
 def test_predict_numbers_the_rows_if_it_may_leave_some_out(run):
     run("condense data.csv -o model.npz")
     save("new.csv", [NAMES[:3], [0, 0, 0], [1, "", 1], [20, -10, 0]])

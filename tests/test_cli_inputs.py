@@ -262,6 +262,18 @@ def test_libsvm_rows_to_predict_may_leave_out_columns(capsys):
     assert capsys.readouterr().out.split()[-2:] == ["-1", "+1"]
 
 
+def test_libsvm_rows_to_predict_may_have_higher_indices(capsys):
+    Path("train").write_text("+1 1:5\n-1 2:5\n" * 10)
+    Path("test").write_text("0 2:5 4:9\n0 1:5 3:9\n")
+    Path("from 0").write_text("0 0:5\n0 1:5\n")
+    assert main(["condense", "train", "-n", "2", "-o", "model.npz"]) == 0
+    assert main(["predict", "model.npz", "test"]) == 0
+    out, err = capsys.readouterr()
+    assert out.split()[-2:] == ["-1", "+1"]
+    assert "Not using 'x3', 'x4'" in err
+    assert main(["predict", "model.npz", "from 0"]) == 1
+
+
 def test_an_id_is_not_used_silently_after_a_leading_label_or_with_gaps_or_repeats(capsys):
     def with_ids(ids):
         return as_text([row[3], cell, *row[:3]] for cell, row in zip(ids, ROWS, strict=True))

@@ -84,12 +84,10 @@ def choose(source: InputFile, options: Namespace) -> TableLayout:
     return TableLayout(names, features, label)
 
 
-def match(
-    source: InputFile, layout: TableLayout, by_name: bool, dropped: Sequence[int]
-) -> list[int]:
-    """The columns that hold a condensate's features, in its order."""
+def match(source: InputFile, layout: TableLayout, named: bool, dropped: Sequence[int]) -> list[int]:
+    """The columns that hold a condensate's features, in its order. It may not be `named`."""
     offered = [c for c in range(len(source.names)) if c not in (source.label, *dropped)]
-    if by_name and source.named:
+    if (named and source.named) or _names_all_features(source, layout):
         positions, wanted = {source.names[c]: c for c in offered}, layout.feature_names
         if absent := [name for name in wanted if name not in positions]:
             raise ValueError(f"The input lacks {listed(absent)}, which the condensate needs.")
@@ -107,6 +105,12 @@ def match(
         f"{counted(len(layout.features), 'feature')}, and there are no names to match them by. "
         "Leave out any others with --drop."
     )
+
+
+def _names_all_features(source: InputFile, layout: TableLayout) -> bool:
+    """Indices serve as names, unless only these count from 0: all may then be off by one."""
+    comparable = source.names[0] in layout.names if source.indexed else source.named
+    return comparable and set(layout.feature_names) <= set(source.names)
 
 
 def _find(names: list[str], wanted: str) -> int:

@@ -23,6 +23,7 @@ class InputFile(Protocol):
 
     names: list[str]
     named: bool  # False if the names are made up.
+    indexed: bool  # Whether each value comes with its column's index, so that widths vary.
     label: int | None  # The column of labels, if the format has one.
     head: list[tuple[str, ...]]  # Each column's first cells, if a row id may be among them.
 

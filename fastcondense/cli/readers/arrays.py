@@ -19,7 +19,7 @@ _PAIRS = {"X": "y", "x": "y", "X_train": "y_train", "x_train": "y_train", "arr_0
 class Arrays:
     """Rows of more than one axis, such as pictures, are flattened."""
 
-    named = False
+    named = indexed = False
 
     def __init__(self, path: Path, scratch: Path) -> None:
         with zipfile.ZipFile(path) as archive:

@@ -27,6 +27,7 @@ class Libsvm:
     """Indices count from 1, unless 0 occurs. The label is shown as the last column."""
 
     named = False
+    indexed = True
 
     def __init__(self, path: Path, expected: Sequence[str]) -> None:
         indices = {1} | {index for index in map(number_of, expected) if index is not None}

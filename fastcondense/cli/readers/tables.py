@@ -71,6 +71,7 @@ class SqlTable:
     types: list[pa.DataType]
     decimal_comma: bool
     named: bool = True
+    indexed: bool = False
     head: list[tuple[str, ...]] = field(default_factory=list)
     label: int | None = None
 
