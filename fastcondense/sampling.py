@@ -14,6 +14,8 @@ _VALUES_A_CALL = 2**24  # Keeps each kernel call short enough for Ctrl-C.
 
 def rows_by_class(n: int, masses: np.ndarray, least: np.ndarray) -> np.ndarray:
     """Whole numbers that sum to `n`, in proportion to `masses` but for their lower bounds."""
+    if n > 2**53:  # Floats could not share them out exactly.
+        raise ValueError(f"n={n} is more rows than memory can hold.")
     dues, lifted = n * (masses / masses.sum()), np.zeros(len(masses), bool)
     while (short := dues < least).any():
         lifted |= short

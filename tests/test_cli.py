@@ -308,7 +308,9 @@ def test_warmup_and_demo_call_the_library(run, monkeypatch):
         ("condense data.csv", "--output", 2),
         ("info data.csv", "Cannot load a condensate", 1),
         ("quantize data.csv -o o.png", "cannot identify image", 1),
-        ("quantize data.csv -o o.png -n 257", "at most 256", 1),
+        ("quantize data.csv -o o.png -n 257", "from 1 to 256", 2),
+        ("quantize data.csv -o o.png -n 0", "from 1 to 256", 2),
+        ("sample model.npz -n 0", "at least 1", 2),
     ],
 )
 def test_a_mistake_gets_one_line(run, line, cause, code):

@@ -323,4 +323,4 @@ def test_a_needed_column_cannot_be_dropped_nor_endless_rows_drawn(capsys):
     assert main(["predict", "model.npz", "data.csv", "--drop", "1,2"]) == 1
     assert "'column1', 'column2', which the condensate needs" in capsys.readouterr().err
     assert main(["sample", "model.npz", "-n", str(10**23)]) == 1
-    assert "--rows must be" in capsys.readouterr().err
+    assert f"-n {10**23} is more rows than" in capsys.readouterr().err

@@ -75,7 +75,7 @@ def test_counts_always_add_up():
 
 
 @pytest.mark.parametrize(
-    ("n", "message"), [(2, "3 classes need 3"), (0, "n must"), (0.5, "n must")]
+    ("n", "message"), [(2, "3 classes need 3"), (0, "n must"), (0.5, "n must"), (10**23, "memory")]
 )
 def test_bad_sizes(mixed, n, message):
     with pytest.raises(ValueError, match=message):

@@ -1,7 +1,9 @@
 """The commands' options and help. It imports nothing heavy."""
 
 import argparse
+import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,6 +12,7 @@ from fastcondense import __version__
 _RULES = ("sqrt", "elbow", "silhouette", "auto")
 _BUDGETS = f"a count (200), a share of the rows (2%% or 0.02), or one of {', '.join(_RULES)}"
 _TABLES = ".csv, .tsv, either with .gz, or .parquet"
+_PNG_COLORS = 256
 _EXAMPLES = {
     "condense": [
         "data.csv --label species -n 2% -o small.csv",
@@ -78,7 +81,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
 
 def _sample(parser: argparse.ArgumentParser) -> None:
     _model(parser)
-    parser.add_argument("-n", "--rows", type=int, required=True, help="how many rows to draw")
+    parser.add_argument("-n", "--rows", type=_whole(1), required=True, help="how many rows to draw")
     parser.add_argument("--balanced", action="store_true", help="draw as many of each class")
     _row_output(parser)
     _seed(parser)
@@ -100,7 +103,8 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
 
 def _quantize(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="PICTURE", help="any that Pillow reads")
-    parser.add_argument("-n", "--colors", type=int, default=256, help="1 to 256 (default: 256)")
+    colors, text = _whole(1, _PNG_COLORS), f"1 to {_PNG_COLORS} (default: %(default)s)"
+    parser.add_argument("-n", "--colors", type=colors, default=_PNG_COLORS, help=text)
     parser.add_argument("-o", "--output", type=Path, required=True, help="a .png file")
     _seed(parser)
 
@@ -132,7 +136,7 @@ def _input(parser: argparse.ArgumentParser, keep: str) -> Any:
     add("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether names come first")
-    add("--skip", type=_whole, default=0, metavar="LINES", help="pass over so many first lines")
+    add("--skip", type=_whole(0), default=0, metavar="LINES", help="pass over so many first lines")
     return group
 
 
@@ -167,7 +171,8 @@ def _fitting(parser: argparse.ArgumentParser) -> None:
 
 
 def _seed(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=_whole, default=0, help="(default: 0, so that runs repeat)")
+    text = "(default: 0, so that runs repeat)"
+    parser.add_argument("--seed", type=_whole(0), default=0, help=text)
 
 
 def _budget(text: str) -> int | float | str:
@@ -182,7 +187,12 @@ def _budget(text: str) -> int | float | str:
     raise argparse.ArgumentTypeError(f"{text!r} is not {_BUDGETS % ()}")
 
 
-def _whole(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
-    return int(text)
+def _whole(least: int, most: float = math.inf) -> Callable[[str], int]:
+    bounds = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
+
+    def whole(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number {bounds}")
+        return int(text)
+
+    return whole

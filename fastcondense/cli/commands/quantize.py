@@ -10,13 +10,9 @@ from fastcondense.atomic import replacing
 from fastcondense.cli.console import counted, note
 from fastcondense.cli.paths import check_output
 from fastcondense.colors import quantize
-from fastcondense.inputs import check_number
-
-_PNG_COLORS = 256
 
 
 def run(options: Namespace) -> None:
-    check_number("--colors", options.colors, 1, _PNG_COLORS, whole=True)
     check_output(options.output, (".png",), [options.input])
     picture, profile = _read(options.input)
     palette, indices = quantize(picture, options.colors, random_state=options.seed)
