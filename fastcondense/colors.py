@@ -15,7 +15,7 @@ _SAMPLE_A_COLOR, _LEAST_SAMPLE, _MOST_SAMPLE = 1024, 2**15, 2**22
 _MAX_ITER, _TOL = 60, 1e-5
 _MISSED_SHARE = 0.01  # Colours that the sample missed are let in if they make this much error.
 _BLOCK_VALUES = 2**20
-_PLAIN_MODES = ("1", "L", "LA", "I", "F", "RGB", "RGBA")
+_OPAQUE_16_BITS = 2**16 - 1
 
 
 def quantize(
@@ -45,14 +45,22 @@ def quantize(
     return palette.reshape(-1, *picture.shape[2:]), indices.reshape(picture.shape[:2])
 
 
+def pixels_of(image: Any) -> np.ndarray:
+    """A Pillow image as grey or RGB values, with a last channel of alpha if it has transparency."""
+    if image.mode.startswith("I"):  # Pillow would clip these to 8 bits if it converted them.
+        grey, clear = np.asarray(image), image.info.get("transparency")
+        if clear is None:
+            return grey
+        return np.dstack([grey, np.where(grey == clear, 0, _OPAQUE_16_BITS).astype(grey.dtype)])
+    if image.mode in ("LA", "La"):
+        return np.asarray(image.convert("LA"))
+    plain = image.mode if image.mode in ("1", "L", "F") else "RGB"
+    mode = "RGBA" if image.has_transparency_data else plain
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
 def _as_picture(image: Any) -> np.ndarray:
-    if hasattr(image, "getbands"):  # Pillow. Its other modes hold no plain colours.
-        image = image.convert("LA") if image.mode == "La" else image
-        in_palette = image.mode == "P" and getattr(image.palette, "mode", "") == "RGBA"
-        transparent = in_palette or "transparency" in image.info or image.mode in ("PA", "RGBa")
-        if not image.mode.startswith("I;") and (transparent or image.mode not in _PLAIN_MODES):
-            image = image.convert("RGBA" if transparent else "RGB")
-    picture = np.asarray(image)
+    picture = pixels_of(image) if hasattr(image, "getbands") else np.asarray(image)
     if picture.dtype.kind not in "biuf":
         raise ValueError(
             f"image must be a Pillow image or an array of real numbers, not of {picture.dtype}."

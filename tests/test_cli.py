@@ -280,6 +280,24 @@ def test_quantize_scales_16_bits(run):
         np.testing.assert_array_equal(poster.convert("L"), [[0, 128, 255]])
 
 
+def test_quantize_keeps_the_transparent_level_of_16_bits(run):
+    Image.fromarray(np.array([[0x8000, 0x8080]], np.uint16)).save("scan.png", transparency=0x8080)
+    run("quantize scan.png -o poster.png")
+    with Image.open("poster.png") as poster:
+        assert np.asarray(poster.convert("RGBA")).tolist() == [[[128] * 3 + [255], [128] * 3 + [0]]]
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB"])
+def test_quantize_writes_what_the_library_finds(run, mode):
+    noise = np.random.default_rng(0).integers(256, size=(300, 300, 4), dtype=np.uint8)
+    Image.fromarray(noise).convert(mode).save("photo.png")
+    run("quantize photo.png -n 5 -o poster.png")
+    with Image.open("photo.png") as photo, Image.open("poster.png") as poster:
+        palette, indices = fc.quantize(photo, 5, random_state=0)
+        wanted = Image.fromarray(palette[indices])
+        np.testing.assert_array_equal(poster.convert("RGBA"), wanted.convert("RGBA"))
+
+
 def test_warmup_and_demo_call_the_library(run, monkeypatch):
     calls = []
     monkeypatch.setattr("fastcondense.cli.commands.warmup.warm_up", calls.append)

@@ -9,22 +9,23 @@ from PIL import Image, ImageOps
 from fastcondense.atomic import replacing
 from fastcondense.cli.console import counted, note
 from fastcondense.cli.paths import check_output
-from fastcondense.colors import quantize
+from fastcondense.colors import pixels_of, quantize
 
 
 def run(options: Namespace) -> None:
     check_output(options.output, (".png",), [options.input])
-    picture, profile = _read(options.input)
-    palette, indices = quantize(picture, options.colors, random_state=options.seed)
-    result = Image.fromarray(indices)
-    result.putpalette(palette.tobytes(), picture.mode)
+    pixels, profile = _read(options.input)
+    palette, indices = quantize(pixels, options.colors, random_state=options.seed)
+    result, swatch = Image.fromarray(indices), Image.fromarray(palette[None])
+    mode = "RGBA" if swatch.has_transparency_data else "RGB"
+    result.putpalette(swatch.convert(mode).tobytes(), mode)
     with replacing(options.output) as file:
         result.save(file, "PNG", icc_profile=profile)
     print(f"{result.width} x {result.height} pixels in {counted(len(palette), 'colour')}")
 
 
-def _read(path: Path) -> tuple[Image.Image, bytes | None]:
-    """The picture in RGB or RGBA, the way up that viewers show it, and its colour profile."""
+def _read(path: Path) -> tuple[np.ndarray, bytes | None]:
+    """The picture in at most 8 bits, the way up that viewers show it, and its colour profile."""
     try:
         with Image.open(path) as stored:
             if getattr(stored, "is_animated", False):
@@ -34,8 +35,9 @@ def _read(path: Path) -> tuple[Image.Image, bytes | None]:
         raise ValueError(str(error)) from error
     if picture.mode in ("I", "F"):
         raise ValueError(f"{path} has 32-bit values of no fixed range. Save it in 8 or 16 bits.")
-    if picture.mode.startswith("I;16"):  # Pillow would clip these, not scale them.
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    pixels = pixels_of(picture)
+    if pixels.itemsize == 2:
+        pixels = (pixels >> 8).astype(np.uint8)
     # A palette is RGB, so a grey or CMYK profile cannot describe it.
     profile = picture.info.get("icc_profile") if picture.mode in ("RGB", "RGBA", "P") else None
-    return picture.convert("RGBA" if picture.has_transparency_data else "RGB"), profile
+    return pixels, profile
