@@ -129,6 +129,10 @@ def test_every_format_holds_the_same_prototypes(run):
     assert table["height"].to_pylist() == condensate.prototypes[:, 1].tolist()
 
 
+def test_weights_add_nothing_to_a_condensate(run):
+    assert "--weights is for tables" in run("condense data.csv -o o.npz --weights").err
+
+
 def test_the_label_keeps_its_name_and_place(run):
     save("data.csv", [row[::-1] for row in [NAMES, *rows()]])
     run("condense data.csv --label 1 --drop height -o model.npz")

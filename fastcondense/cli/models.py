@@ -11,7 +11,7 @@ import numpy as np
 from fastcondense.archive import Archive, pack
 from fastcondense.atomic import replacing
 from fastcondense.cli.columns import Column, TableLayout, numbered, unused_name
-from fastcondense.cli.console import counted, listed, printable
+from fastcondense.cli.console import counted, listed, note, printable
 from fastcondense.condensate import Condensate
 from fastcondense.storage import to_arrays
 
@@ -48,6 +48,8 @@ def save_model(model: TableModel, options: Namespace) -> None:
     """Write a condensate or a table of its prototypes, as the output's extension says."""
     condensate, layout = model
     if options.output.suffix.lower() == ".npz":
+        if options.weights:
+            note("--weights is for tables. A condensate always holds its weights.")
         stored = np.frombuffer(json.dumps(layout).encode(), np.uint8)
         with replacing(options.output) as file:
             file.write(pack({**to_arrays(vars(condensate)), _LAYOUT: stored}))
