@@ -242,6 +242,24 @@ def test_merge_names_the_files_that_differ(run, names, cause):
     assert_refused(run("merge one.npz two.npz -o both.npz"), cause)
 
 
+def save_parquet(name, labels):
+    X = np.array(rows())[:, :3].astype(float)
+    pq.write_table(pa.table([*X.T, labels * 40], NAMES), name)
+
+
+def test_fractional_labels_merge(run):
+    save_parquet("data.parquet", [0.0, 0.5, 1.0])
+    run("condense data.parquet -o one.npz")
+    assert run("merge one.npz one.npz -o both.npz").code == 0
+    assert "240 ->" in run("info both.npz").out
+    assert fc.Condensate.load("both.npz").classes.tolist() == [0, 0.5, 1]
+
+
+def test_an_infinite_label_is_missing(run):
+    save_parquet("data.parquet", [0.0, 1.0, np.inf])
+    assert_refused(run("condense data.parquet -o o.npz"), "'kind' has a missing or inf", "row 3")
+
+
 def test_messages_speak_of_options_and_not_of_parameters(run):
     run("condense data.csv -o model.npz")
     save("few.csv", [NAMES, *rows(n=3)])

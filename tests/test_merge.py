@@ -1,5 +1,7 @@
 """`merge`: one condensate from those of several sites."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,6 +69,14 @@ def test_min_cell_size_counts_the_sites_rows():
 def test_whole_labels_of_any_width_stay_whole():
     parts = site(X, Y.astype(np.uint64) + 2**60), site(X, Y)
     assert fc.merge(parts, 12).classes.tolist() == [0, 1, 2, 2**60, 2**60 + 1, 2**60 + 2]
+
+
+@pytest.mark.parametrize("budget", [None, 9, {0.0: 2, 0.5: 3, 1.0: 4}])
+def test_fractional_classes_stay_as_they_were_saved(sites, budget):
+    parts = [replace(one, labels=one.labels / 2) for one in sites]
+    merged = fc.merge(parts, budget, class_weight={0.5: 2}, random_state=0)
+    assert_same([merged.classes], [np.array([0, 0.5, 1])])
+    assert merged.labels.dtype == np.float64
 
 
 def test_names_and_text_labels_are_kept():

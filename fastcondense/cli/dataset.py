@@ -66,7 +66,7 @@ def complete_rows(
         for X, written in source.batches(features, texts):
             complete = _finite_rows(X)
             if labelled:
-                complete &= written[0].is_valid().to_numpy(zero_copy_only=False)
+                complete &= _usable_labels(written[0])
             rows = np.flatnonzero(complete)
             if len(rows) < len(complete):
                 if not drop:
@@ -95,6 +95,12 @@ def _finite_rows(X: Any) -> np.ndarray:
     if is_sparse(X):
         return np.isfinite(X @ np.zeros(X.shape[1]))  # 0 · NaN and 0 · inf are NaN.
     return np.isfinite(X).all(axis=1)
+
+
+def _usable_labels(labels: pa.Array) -> np.ndarray:
+    if pa.types.is_floating(labels.type):  # A condensate's file cannot hold an infinite one.
+        return np.isfinite(labels.to_numpy(zero_copy_only=False))
+    return labels.is_valid().to_numpy(zero_copy_only=False)
 
 
 def _refuse_huge(X: Any, names: list[str], row_numbers: np.ndarray) -> None:

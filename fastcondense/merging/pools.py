@@ -12,7 +12,7 @@ from fastcondense.fitting.budgets import split_total
 from fastcondense.fitting.metric import find_metric
 from fastcondense.fitting.settings import Settings
 from fastcondense.fitting.start import per_class_kmeans
-from fastcondense.inputs import encode_labels, float_type, reach_of, text_names
+from fastcondense.inputs import float_type, reach_of, text_names
 from fastcondense.population import Population
 from fastcondense.rows.table import WorkingCopy, make_table
 
@@ -37,9 +37,9 @@ class Pool(NamedTuple):
 
 
 def pool_of(condensate: Condensate) -> Pool:
-    classes, numbers = encode_labels(condensate.labels)
-    dtype, names = condensate.prototypes.dtype, condensate.feature_names
-    return Pool(condensate.cells, numbers, classes, condensate.population, dtype, names)
+    classes, numbers = np.unique(condensate.labels, return_inverse=True)
+    cells, dtype, names = condensate.cells, condensate.prototypes.dtype, condensate.feature_names
+    return Pool(cells, numbers.astype(np.int32), classes, condensate.population, dtype, names)
 
 
 def pool_of_rows(X: np.ndarray, y: np.ndarray, sample_weight: Any, names: Any) -> Pool:
@@ -62,7 +62,7 @@ def join(pools: Sequence[Pool]) -> Pool:
         raise ValueError(f"Cannot join labels of different types: {' and '.join(sorted(kinds))}.")
     signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
     dtype = object if signs == {"i", "u"} else None
-    classes = encode_labels(np.concatenate([pool.classes for pool in pools], dtype=dtype))[0]
+    classes = np.unique(np.concatenate([pool.classes for pool in pools], dtype=dtype))
     places = [
         classes.searchsorted(pool.classes.astype(classes.dtype)).astype(np.int32) for pool in pools
     ]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -31,21 +32,31 @@ def refit(pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Gene
     elif budget not in SEARCHES:
         budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
     X, numbers, weights = _draw(pool, counts.sum(), rng)
-    source = Source(X, pool.classes[numbers], weights, class_weight, pool.names)
+    classes = _as_labels(pool.classes)
+    source = Source(X, classes[numbers], weights, class_weight, pool.names)
     smallest = math.ceil(settings.min_cell_size * len(X) / sizes.sum())
     result = condense(source, replace(settings, n_prototypes=budget, min_cell_size=smallest), rng)
 
-    cells, labels = result.condensate.cells, pool.classes.searchsorted(result.condensate.labels)
+    cells, labels = result.condensate.cells, classes.searchsorted(result.condensate.labels)
     true_counts = np.zeros_like(cells.counts)
     for number, size in enumerate(sizes):
         own = (labels == number) & (cells.weights > 0)
         least = np.full(own.sum(), own.sum() <= size)
         true_counts[own] = rows_by_class(size, cells.weights[own], least)
     shared = result.condensate.population._replace(columns=pool.population.columns)
-    condensate = replace(
-        result.condensate, cells=cells._replace(counts=true_counts), population=shared
-    )
+    cells, labels = cells._replace(counts=true_counts), pool.classes[labels]
+    condensate = replace(result.condensate, labels=labels, cells=cells, population=shared)
     return result._replace(condensate=condensate)
+
+
+def _as_labels(classes: np.ndarray) -> np.ndarray:
+    """A fit takes fractional floats for measurements, but the command saves such classes.
+
+    Decimals pass and equal them, so `init` and dicts by class still apply.
+    """
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        return np.array([Decimal(label) for label in classes.tolist()])
+    return classes
 
 
 def _draw(
