@@ -19,6 +19,8 @@ from PIL import ExifTags, Image
 
 import fastcondense as fc
 from fastcondense.cli import main, output
+from fastcondense.merging.pools import pool_of
+from fastcondense.merging.refit import refit
 
 ROOT = Path(fc.__file__).parent.parent
 NAMES = ["width", "height", "depth", "kind"]
@@ -230,16 +232,16 @@ def test_merge_and_info(run):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["depth", "width", "height", "kind"], "two.npz has the features of one.npz, but in anoth"),
-        (["width", "height", "age", "kind"], "Only one of one.npz and two.npz has 'age', 'depth'"),
-        (None, "one.npz has 3 features, but two.npz has 2"),
+        (["depth", "width", "height", "kind"], "order, with 'width' in the place of 'depth'"),
+        (["width", "height", "age", "kind"], "only the second has the feature 'age', one of 2"),
+        (None, "numbers of features, 3 and 2"),
     ],
 )
 def test_merge_names_the_files_that_differ(run, names, cause):
     save("other.csv", [names, *rows()] if names else [row[1:] for row in rows()])
     run("condense data.csv -o one.npz")
     run("condense other.csv -o two.npz")
-    assert_refused(run("merge one.npz two.npz -o both.npz"), cause)
+    assert_refused(run("merge one.npz two.npz -o both.npz"), "one.npz and two.npz", cause)
 
 
 def save_parquet(name, labels):
@@ -253,6 +255,31 @@ def test_fractional_labels_merge(run):
     assert run("merge one.npz one.npz -o both.npz").code == 0
     assert "240 ->" in run("info both.npz").out
     assert fc.Condensate.load("both.npz").classes.tolist() == [0, 0.5, 1]
+
+
+def test_merge_says_when_labels_differ_in_type_or_spelling(run):
+    save("one.csv", [NAMES, *rows(["0", "1", "2"])])
+    save("two.csv", [NAMES, *rows(["0.0", "1.0", "2.0"])])
+    save_parquet("three.parquet", [0, 1, 2])
+    for name in ("one.csv", "two.csv", "three.parquet"):
+        run(f"condense {name} -o {Path(name).stem}.npz")
+    refusal = run("merge one.npz three.npz -o o.npz")
+    assert_refused(refusal, "one.npz and three.npz", "text and numbers", "CSV")
+    result = run("merge one.npz two.npz -o o.npz")
+    assert result.code == 0
+    assert "and two.npz ('0.0', '1.0', '2.0') share no class" in result.err
+    assert not run("merge one.npz one.npz -o o.npz").err
+
+
+@pytest.mark.parametrize(
+    ("option", "cls"), [("", fc.Condenser), ("--classifier", fc.PrototypeClassifier)]
+)
+def test_merge_fits_as_the_estimator_would(run, option, cls):
+    run("condense data.csv -o one.npz")
+    run(f"merge one.npz -n 6 -o merged.npz {option}")
+    pool = pool_of(fc.Condensate.load("one.npz"))
+    wanted = refit(pool, cls(6)._settings(), None, np.random.default_rng(0)).condensate
+    np.testing.assert_array_equal(fc.Condensate.load("merged.npz").prototypes, wanted.prototypes)
 
 
 def test_an_infinite_label_is_missing(run):

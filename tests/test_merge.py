@@ -90,14 +90,14 @@ def test_names_and_text_labels_are_kept():
     ("rows", "labels", "message"),
     [
         (X[:, :3], Y, "numbers of features"),
-        (pd.DataFrame(X, columns=list("bacd")), Y, "different order: column 0 is 'a' in"),
-        (pd.DataFrame(X, columns=list("abed")), Y, "different features: column 2 is 'c' in"),
+        (pd.DataFrame(X, columns=list("bacd")), Y, "order, with 'a' in the place of 'b'"),
+        (pd.DataFrame(X, columns=list("abed")), Y, "only the first has the feature 'c'"),
         (X, Y.astype(str), "numbers and text"),
-        (X, Y > 0, "booleans and numbers"),
+        (X, Y > 0, "numbers and booleans"),
     ],
 )
 def test_sites_that_do_not_match_are_refused(rows, labels, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=f"condensate 0 and condensate 1: .*{message}"):
         fc.merge([site(pd.DataFrame(X, columns=list("abcd")), Y, 6), site(rows, labels, 6)])
 
 
@@ -109,6 +109,9 @@ def test_bad_arguments_are_refused(sites):
         fc.merge(sites, snap=True)
     with pytest.raises(ValueError, match="too few"):
         fc.merge(sites, 2)
+    for name in ("n_protoypes", "classifier"):
+        with pytest.raises(TypeError, match=rf"^merge\(\) got an unexpected .* '{name}'"):
+            fc.merge(sites, **{name: 3})
 
 
 @pytest.mark.parametrize("setting", [{"rule": "pair"}, {"min_cell_size": 5}])

@@ -163,7 +163,8 @@ class CondensingEstimator(BaseEstimator):
                 raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
             earlier = [stream.pool] if stream else [pool_of(self.condensate_)] if fitted else []
             seed = stream.seed if stream else int(as_generator(self.random_state).integers(2**63))
-            pool = join([*earlier, batch])
+            origins = ["the earlier rows"] * len(earlier) + ["this batch"]
+            pool = join([*earlier, batch], origins)
             self._stream = Stream(pool, self._settings(), self.class_weight, seed).settled()
         for name in _RESULTS:
             self.__dict__.pop(name, None)

@@ -53,13 +53,12 @@ def pool_of_rows(X: np.ndarray, y: np.ndarray, sample_weight: Any, names: Any) -
     return Pool(cells, table.numbers, table.classes, shared, float_type(X), text_names(names))
 
 
-def join(pools: Sequence[Pool]) -> Pool:
-    if len(widths := {pool.cells.means.shape[1] for pool in pools}) > 1:
-        raise ValueError(f"Cannot join data with different numbers of features: {sorted(widths)}.")
-    if len(names := list({pool.names: None for pool in pools if pool.names})) > 1:
-        raise ValueError(f"Cannot join data with {_difference(*names[:2])}")
-    if len(kinds := {_kind(pool.classes[0]) for pool in pools}) > 1:
-        raise ValueError(f"Cannot join labels of different types: {' and '.join(sorted(kinds))}.")
+def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
+    """Errors call each pool by its entry in `origins`."""
+    reference = next((at for at, pool in enumerate(pools) if pool.names), 0)
+    for pool, origin in zip(pools, origins, strict=True):
+        if mismatch := _mismatch(pools[reference], pool):
+            raise ValueError(f"Cannot join {origins[reference]} and {origin}: {mismatch}")
     signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
     dtype = object if signs == {"i", "u"} else None
     classes = np.unique(np.concatenate([pool.classes for pool in pools], dtype=dtype))
@@ -73,16 +72,33 @@ def join(pools: Sequence[Pool]) -> Pool:
         classes,
         population.pool([pool.population for pool in pools], places, masses),
         np.result_type(*(pool.dtype for pool in pools)),
-        names[0] if names else None,
+        pools[reference].names,
     )
 
 
-def _difference(first: tuple[str, ...], second: tuple[str, ...]) -> str:
-    column = next(j for j in range(len(first)) if first[j] != second[j])
-    where = f"column {column} is {first[column]!r} in one and {second[column]!r} in another"
-    if sorted(first) == sorted(second):
-        return f"the same features in a different order: {where}. Order them alike, and fit again."
-    return f"different features: {where}."
+def _mismatch(first: Pool, second: Pool) -> str | None:
+    """Why two pools cannot be joined. If the second has feature names, so has the first."""
+    ours, theirs = first.names or (), second.names or ()
+    if theirs and (odd := sorted({*ours} ^ {*theirs})):
+        more = f", one of {len(odd):,} that differ" if len(odd) > 1 else ""
+        which = "first" if odd[0] in ours else "second"
+        return f"only the {which} has the feature {odd[0]!r}{more}."
+    widths = first.cells.means.shape[1], second.cells.means.shape[1]
+    if widths[0] != widths[1]:
+        return f"they have different numbers of features, {widths[0]:,} and {widths[1]:,}."
+    if theirs and ours != theirs:
+        one, other = next(pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1])
+        return (
+            f"their features are in a different order, with {one!r} in the place of {other!r}. "
+            "Order the columns alike, and condense again."
+        )
+    kinds = _kind(first.classes[0]), _kind(second.classes[0])
+    if kinds[0] != kinds[1]:
+        return (
+            f"their labels are of different types, {kinds[0]} and {kinds[1]}. Give them one type "
+            "before condensing; the command reads those of CSV and LIBSVM files as text."
+        )
+    return None
 
 
 def _kind(label: Any) -> str:

@@ -1,15 +1,19 @@
 """Merge condensates that were made apart."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
 from typing import Any
+
+import numpy as np
 
 from fastcondense.condensate import Condensate
 from fastcondense.fitting.settings import Settings
 from fastcondense.inputs import as_generator
 from fastcondense.kernels import threads
-from fastcondense.merging.pools import join, pool_of
+from fastcondense.merging.pools import Pool, join, pool_of
 from fastcondense.merging.refit import refit, refuse_snap
+
+_PARAMETERS = {field.name for field in fields(Settings)} - {"classifier"}
 
 
 def merge(
@@ -37,17 +41,36 @@ def merge(
         raise ValueError("merge needs a list of one or more Condensate objects.")
     if "class_prior" in parameters:
         raise ValueError("class_prior is no part of a condensate. Pass it to predict.")
-    settings, rng = Settings(classifier=True, **parameters), as_generator(random_state)
-    refuse_snap(settings)
+    if unknown := sorted(parameters.keys() - _PARAMETERS):
+        raise TypeError(f"merge() got an unexpected keyword argument {unknown[0]!r}")
+    settings = Settings(classifier=True, n_prototypes=n_prototypes, **parameters)
+    origins = [f"condensate {number}" for number in range(len(sites))]
     with threads.use(n_jobs):
-        pool = join([pool_of(site) for site in sites])
-        if n_prototypes is not None or settings.init is not None:
-            budget = "sqrt" if n_prototypes is None else n_prototypes
-            settings = replace(settings, n_prototypes=budget)
-            return refit(pool, settings, class_weight, rng).condensate
-        if settings.rule == "pair" or settings.min_cell_size:
-            raise ValueError("The pair rule and min_cell_size change cells, so give a budget.")
-        labels = pool.classes[pool.numbers]
-        settings = replace(settings, n_prototypes=len(labels), init=(pool.cells.means, labels))
-        merged = refit(pool, settings, class_weight, rng).condensate
-    return replace(merged, cells=pool.cells)
+        return merge_sites(sites, origins, settings, class_weight, as_generator(random_state))
+
+
+def merge_sites(
+    sites: Sequence[Condensate],
+    origins: Sequence[str],
+    settings: Settings,
+    class_weight: Any,
+    rng: np.random.Generator,
+) -> Condensate:
+    """Errors call the sites by their `origins`. With no budget and no start, every cell is kept."""
+    refuse_snap(settings)
+    pool = join([pool_of(site) for site in sites], origins)
+    if settings.n_prototypes is None and settings.init is None:
+        return _keep_cells(pool, settings, class_weight, rng)
+    if settings.n_prototypes is None:
+        settings = replace(settings, n_prototypes="sqrt")
+    return refit(pool, settings, class_weight, rng).condensate
+
+
+def _keep_cells(
+    pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Generator
+) -> Condensate:
+    if settings.rule == "pair" or settings.min_cell_size:
+        raise ValueError("The pair rule and min_cell_size change cells, so give a budget.")
+    labels = pool.classes[pool.numbers]
+    settings = replace(settings, n_prototypes=len(labels), init=(pool.cells.means, labels))
+    return replace(refit(pool, settings, class_weight, rng).condensate, cells=pool.cells)
