@@ -39,9 +39,8 @@ def load_model(path: Path) -> TableModel:
         if len({*layout.features, layout.label} & {*range(len(layout.names))}) == d + 1:
             return TableModel(condensate, layout)
     names = list(condensate.feature_names or numbered(range(1, d + 1)))
-    return TableModel(
-        condensate, TableLayout([*names, unused_name("label", names)], list(range(d)), d)
-    )
+    layout = TableLayout([*names, unused_name("label", names)], list(range(d)), d)
+    return TableModel(condensate, layout)
 
 
 def save_model(model: TableModel, options: Namespace) -> None:
