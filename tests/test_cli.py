@@ -19,6 +19,8 @@ from PIL import ExifTags, Image
 
 import fastcondense as fc
 from fastcondense.cli import main, output
+from fastcondense.merging.pools import pool_of
+from fastcondense.merging.refit import refit
 
 ROOT = Path(fc.__file__).parent.parent
 NAMES = ["width", "height", "depth", "kind"]
@@ -129,6 +131,10 @@ def test_every_format_holds_the_same_prototypes(run):
     assert table["height"].to_pylist() == condensate.prototypes[:, 1].tolist()
 
 
+def test_weights_add_nothing_to_a_condensate(run):
+    assert "--weights is for tables" in run("condense data.csv -o o.npz --weights").err
+
+
 def test_the_label_keeps_its_name_and_place(run):
     save("data.csv", [row[::-1] for row in [NAMES, *rows()]])
     run("condense data.csv --label 1 --drop height -o model.npz")
@@ -190,6 +196,14 @@ def test_predict_without_names_needs_the_same_columns_or_just_the_features(run):
     assert_refused(run("predict model.npz short.csv"), "2 columns", "3 features")
 
 
+def test_predict_takes_what_sample_drew_under_made_up_names(run):
+    save("data.csv", [[number, *row] for number, row in enumerate(rows())])
+    run("condense data.csv -o model.npz")
+    run("sample model.npz -n 30 -o drawn.csv")
+    answers = run("predict model.npz drawn.csv").out.split()[1:]
+    assert answers == [row[3] for row in load("drawn.csv")[1:]]
+
+
 def test_predict_numbers_the_rows_if_it_may_leave_some_out(run):
     run("condense data.csv -o model.npz")
     save("new.csv", [NAMES[:3], [0, 0, 0], [1, "", 1], [20, -10, 0]])
@@ -218,16 +232,59 @@ def test_merge_and_info(run):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["depth", "width", "height", "kind"], "two.npz has the features of one.npz, but in anoth"),
-        (["width", "height", "age", "kind"], "Only one of one.npz and two.npz has 'age', 'depth'"),
-        (None, "one.npz has 3 features, but two.npz has 2"),
+        (["depth", "width", "height", "kind"], "order, with 'width' in the place of 'depth'"),
+        (["width", "height", "age", "kind"], "only the second has the feature 'age', one of 2"),
+        (None, "numbers of features, 3 and 2"),
     ],
 )
 def test_merge_names_the_files_that_differ(run, names, cause):
     save("other.csv", [names, *rows()] if names else [row[1:] for row in rows()])
     run("condense data.csv -o one.npz")
     run("condense other.csv -o two.npz")
-    assert_refused(run("merge one.npz two.npz -o both.npz"), cause)
+    assert_refused(run("merge one.npz two.npz -o both.npz"), "one.npz and two.npz", cause)
+
+
+def save_parquet(name, labels):
+    X = np.array(rows())[:, :3].astype(float)
+    pq.write_table(pa.table([*X.T, labels * 40], NAMES), name)
+
+
+def test_fractional_labels_merge(run):
+    save_parquet("data.parquet", [0.0, 0.5, 1.0])
+    run("condense data.parquet -o one.npz")
+    assert run("merge one.npz one.npz -o both.npz").code == 0
+    assert "240 ->" in run("info both.npz").out
+    assert fc.Condensate.load("both.npz").classes.tolist() == [0, 0.5, 1]
+
+
+def test_merge_says_when_labels_differ_in_type_or_spelling(run):
+    save("one.csv", [NAMES, *rows(["0", "1", "2"])])
+    save("two.csv", [NAMES, *rows(["0.0", "1.0", "2.0"])])
+    save_parquet("three.parquet", [0, 1, 2])
+    for name in ("one.csv", "two.csv", "three.parquet"):
+        run(f"condense {name} -o {Path(name).stem}.npz")
+    refusal = run("merge one.npz three.npz -o o.npz")
+    assert_refused(refusal, "one.npz and three.npz", "text and numbers", "CSV")
+    result = run("merge one.npz two.npz -o o.npz")
+    assert result.code == 0
+    assert "and two.npz ('0.0', '1.0', '2.0') share no class" in result.err
+    assert not run("merge one.npz one.npz -o o.npz").err
+
+
+@pytest.mark.parametrize(
+    ("option", "cls"), [("", fc.Condenser), ("--classifier", fc.PrototypeClassifier)]
+)
+def test_merge_fits_as_the_estimator_would(run, option, cls):
+    run("condense data.csv -o one.npz")
+    run(f"merge one.npz -n 6 -o merged.npz {option}")
+    pool = pool_of(fc.Condensate.load("one.npz"))
+    wanted = refit(pool, cls(6)._settings(), None, np.random.default_rng(0)).condensate
+    np.testing.assert_array_equal(fc.Condensate.load("merged.npz").prototypes, wanted.prototypes)
+
+
+def test_an_infinite_label_is_missing(run):
+    save_parquet("data.parquet", [0.0, 1.0, np.inf])
+    assert_refused(run("condense data.parquet -o o.npz"), "'kind' has a missing or inf", "row 3")
 
 
 def test_messages_speak_of_options_and_not_of_parameters(run):
@@ -272,6 +329,24 @@ def test_quantize_scales_16_bits(run):
         np.testing.assert_array_equal(poster.convert("L"), [[0, 128, 255]])
 
 
+def test_quantize_keeps_the_transparent_level_of_16_bits(run):
+    Image.fromarray(np.array([[0x8000, 0x8080]], np.uint16)).save("scan.png", transparency=0x8080)
+    run("quantize scan.png -o poster.png")
+    with Image.open("poster.png") as poster:
+        assert np.asarray(poster.convert("RGBA")).tolist() == [[[128] * 3 + [255], [128] * 3 + [0]]]
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB"])
+def test_quantize_writes_what_the_library_finds(run, mode):
+    noise = np.random.default_rng(0).integers(256, size=(300, 300, 4), dtype=np.uint8)
+    Image.fromarray(noise).convert(mode).save("photo.png")
+    run("quantize photo.png -n 5 -o poster.png")
+    with Image.open("photo.png") as photo, Image.open("poster.png") as poster:
+        palette, indices = fc.quantize(photo, 5, random_state=0)
+        wanted = Image.fromarray(palette[indices])
+        np.testing.assert_array_equal(poster.convert("RGBA"), wanted.convert("RGBA"))
+
+
 def test_warmup_and_demo_call_the_library(run, monkeypatch):
     calls = []
     monkeypatch.setattr("fastcondense.cli.commands.warmup.warm_up", calls.append)
@@ -300,7 +375,9 @@ def test_warmup_and_demo_call_the_library(run, monkeypatch):
         ("condense data.csv", "--output", 2),
         ("info data.csv", "Cannot load a condensate", 1),
         ("quantize data.csv -o o.png", "cannot identify image", 1),
-        ("quantize data.csv -o o.png -n 257", "at most 256", 1),
+        ("quantize data.csv -o o.png -n 257", "from 1 to 256", 2),
+        ("quantize data.csv -o o.png -n 0", "from 1 to 256", 2),
+        ("sample model.npz -n 0", "at least 1", 2),
     ],
 )
 def test_a_mistake_gets_one_line(run, line, cause, code):

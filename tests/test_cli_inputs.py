@@ -136,6 +136,17 @@ def test_faults_are_named_and_never_dropped(fault):
         read(contents, "--drop-missing")
 
 
+@pytest.mark.parametrize(
+    ("cell", "thousands", "decimal"),
+    [("2,081", True, True), ("-1,234,567.5", True, False), ("0,081", False, True)],
+)
+def test_a_comma_that_may_group_thousands_is_not_just_called_decimal(cell, thousands, decimal):
+    with pytest.raises(ValueError, match="not a number") as refusal:
+        read(changed(70, 1, cell))
+    assert ("thousands" in str(refusal.value)) == thousands
+    assert ("--decimal-comma" in str(refusal.value)) == decimal
+
+
 def test_beside_decimal_commas_a_point_is_refused():
     with pytest.raises(ValueError, match="not a number"):
         read(as_text([NAMES, ["1,5", "1.234", "2", "a"]], delimiter=";"), "--decimal-comma")
@@ -251,6 +262,18 @@ def test_libsvm_rows_to_predict_may_leave_out_columns(capsys):
     assert capsys.readouterr().out.split()[-2:] == ["-1", "+1"]
 
 
+def test_libsvm_rows_to_predict_may_have_higher_indices(capsys):
+    Path("train").write_text("+1 1:5\n-1 2:5\n" * 10)
+    Path("test").write_text("0 2:5 4:9\n0 1:5 3:9\n")
+    Path("from 0").write_text("0 0:5\n0 1:5\n")
+    assert main(["condense", "train", "-n", "2", "-o", "model.npz"]) == 0
+    assert main(["predict", "model.npz", "test"]) == 0
+    out, err = capsys.readouterr()
+    assert out.split()[-2:] == ["-1", "+1"]
+    assert "Not using 'x3', 'x4'" in err
+    assert main(["predict", "model.npz", "from 0"]) == 1
+
+
 def test_an_id_is_not_used_silently_after_a_leading_label_or_with_gaps_or_repeats(capsys):
     def with_ids(ids):
         return as_text([row[3], cell, *row[:3]] for cell, row in zip(ids, ROWS, strict=True))
@@ -300,4 +323,4 @@ def test_a_needed_column_cannot_be_dropped_nor_endless_rows_drawn(capsys):
     assert main(["predict", "model.npz", "data.csv", "--drop", "1,2"]) == 1
     assert "'column1', 'column2', which the condensate needs" in capsys.readouterr().err
     assert main(["sample", "model.npz", "-n", str(10**23)]) == 1
-    assert "--rows must be" in capsys.readouterr().err
+    assert f"-n {10**23} is more rows than" in capsys.readouterr().err

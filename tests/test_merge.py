@@ -1,5 +1,7 @@
 """`merge`: one condensate from those of several sites."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +71,14 @@ def test_whole_labels_of_any_width_stay_whole():
     assert fc.merge(parts, 12).classes.tolist() == [0, 1, 2, 2**60, 2**60 + 1, 2**60 + 2]
 
 
+@pytest.mark.parametrize("budget", [None, 9, {0.0: 2, 0.5: 3, 1.0: 4}])
+def test_fractional_classes_stay_as_they_were_saved(sites, budget):
+    parts = [replace(one, labels=one.labels / 2) for one in sites]
+    merged = fc.merge(parts, budget, class_weight={0.5: 2}, random_state=0)
+    assert_same([merged.classes], [np.array([0, 0.5, 1])])
+    assert merged.labels.dtype == np.float64
+
+
 def test_names_and_text_labels_are_kept():
     frame, names = pd.DataFrame(X, columns=list("abcd")), np.array(["x", "yy", "z"])[Y]
     merged = fc.merge([site(frame, pd.Series(names)), site(X[Y > 0], names[Y > 0])], 9)
@@ -80,14 +90,14 @@ def test_names_and_text_labels_are_kept():
     ("rows", "labels", "message"),
     [
         (X[:, :3], Y, "numbers of features"),
-        (pd.DataFrame(X, columns=list("bacd")), Y, "different order: column 0 is 'a' in"),
-        (pd.DataFrame(X, columns=list("abed")), Y, "different features: column 2 is 'c' in"),
+        (pd.DataFrame(X, columns=list("bacd")), Y, "order, with 'a' in the place of 'b'"),
+        (pd.DataFrame(X, columns=list("abed")), Y, "only the first has the feature 'c'"),
         (X, Y.astype(str), "numbers and text"),
-        (X, Y > 0, "booleans and numbers"),
+        (X, Y > 0, "numbers and booleans"),
     ],
 )
 def test_sites_that_do_not_match_are_refused(rows, labels, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=f"condensate 0 and condensate 1: .*{message}"):
         fc.merge([site(pd.DataFrame(X, columns=list("abcd")), Y, 6), site(rows, labels, 6)])
 
 
@@ -99,6 +109,9 @@ def test_bad_arguments_are_refused(sites):
         fc.merge(sites, snap=True)
     with pytest.raises(ValueError, match="too few"):
         fc.merge(sites, 2)
+    for name in ("n_protoypes", "classifier"):
+        with pytest.raises(TypeError, match=rf"^merge\(\) got an unexpected .* '{name}'"):
+            fc.merge(sites, **{name: 3})
 
 
 @pytest.mark.parametrize("setting", [{"rule": "pair"}, {"min_cell_size": 5}])

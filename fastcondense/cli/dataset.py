@@ -11,10 +11,10 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix
 from tqdm import tqdm
 
-from fastcondense.cli.columns import Layout, choose
+from fastcondense.cli.columns import TableLayout, choose
 from fastcondense.cli.console import counted, note, shows_progress
-from fastcondense.cli.readers import open_source
-from fastcondense.cli.source import Batch, Source
+from fastcondense.cli.input_file import InputBatch, InputFile
+from fastcondense.cli.readers import open_input
 from fastcondense.inputs import MAX_VALUE, dense, is_sparse
 
 _FEW_CLASSES = 20
@@ -24,14 +24,14 @@ class Dataset(NamedTuple):
     X: Any  # A memmap, or a CSR matrix over memmaps.
     numbers: np.ndarray  # Each row's place in `classes`.
     classes: np.ndarray  # Sorted, as a condensate's are.
-    layout: Layout
+    layout: TableLayout
     named: bool
 
 
 def read_dataset(options: Namespace) -> Dataset:
     seen: dict[Any, int] = {}  # Labels, numbered as they first appear.
     runs = []
-    with open_source(options) as source, contextlib.closing(_Spool()) as spool:
+    with open_input(options) as source, contextlib.closing(_Spool()) as spool:
         layout = choose(source, options)
         batches = complete_rows(
             source, layout.features, [layout.label], drop=options.drop_missing, labelled=True
@@ -54,8 +54,8 @@ def read_dataset(options: Namespace) -> Dataset:
 
 
 def complete_rows(
-    source: Source, features: Sequence[int], texts: Sequence[int], *, drop: bool, labelled: bool
-) -> Iterator[tuple[np.ndarray, Batch]]:
+    source: InputFile, features: Sequence[int], texts: Sequence[int], *, drop: bool, labelled: bool
+) -> Iterator[tuple[np.ndarray, InputBatch]]:
     """Batches with no missing value, each after its rows' numbers, which count from 1.
 
     If `labelled`, the first of `texts` is the label, and must not be missing either.
@@ -66,7 +66,7 @@ def complete_rows(
         for X, written in source.batches(features, texts):
             complete = _finite_rows(X)
             if labelled:
-                complete &= written[0].is_valid().to_numpy(zero_copy_only=False)
+                complete &= _usable_labels(written[0])
             rows = np.flatnonzero(complete)
             if len(rows) < len(complete):
                 if not drop:
@@ -81,7 +81,7 @@ def complete_rows(
             if len(rows):
                 row_numbers = done + rows + 1
                 _refuse_huge(X, names, row_numbers)
-                yield row_numbers, Batch(X, written)
+                yield row_numbers, InputBatch(X, written)
             done += len(complete)
             dropped += len(complete) - len(rows)
             bar.update(len(complete))
@@ -95,6 +95,12 @@ def _finite_rows(X: Any) -> np.ndarray:
     if is_sparse(X):
         return np.isfinite(X @ np.zeros(X.shape[1]))  # 0 · NaN and 0 · inf are NaN.
     return np.isfinite(X).all(axis=1)
+
+
+def _usable_labels(labels: pa.Array) -> np.ndarray:
+    if pa.types.is_floating(labels.type):  # A condensate's file cannot hold an infinite one.
+        return np.isfinite(labels.to_numpy(zero_copy_only=False))
+    return labels.is_valid().to_numpy(zero_copy_only=False)
 
 
 def _refuse_huge(X: Any, names: list[str], row_numbers: np.ndarray) -> None:
