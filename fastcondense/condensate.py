@@ -19,7 +19,9 @@ from fastcondense.inputs import (
 )
 from fastcondense.kernels import threads
 from fastcondense.kernels.classifying import Model
+from fastcondense.kernels.drawing import Mixture
 from fastcondense.kernels.jit import frozen
+from fastcondense.mixture import mixture_of
 from fastcondense.population import Population
 from fastcondense.predictor import Predictor
 from fastcondense.rows.paths import ALGORITHMS
@@ -132,9 +134,7 @@ class Condensate:
         masses = np.ones(len(least)) if balanced else self.class_masses
         counts, rng = rows_by_class(int(n), masses, least), as_generator(random_state)
         with threads.use(n_jobs):
-            rows, sources = draw(
-                self.cells, self.population, self._numbers, counts, self.prototypes.dtype, rng
-            )
+            rows, sources = draw(self._mixture, self.weights, counts, self.prototypes.dtype, rng)
         return rows, self.labels[sources]
 
     def to_bytes(self) -> bytes:
@@ -198,6 +198,10 @@ class Condensate:
     @cached_property
     def _numbers(self) -> np.ndarray:
         return self.classes.searchsorted(self.labels)
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return mixture_of(self.cells, self.population, self._numbers)
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from fastcondense.cells import Cells
 from fastcondense.inputs import blocks
 from fastcondense.kernels.drawing import Mixture, draw_rows, normal_quantiles
-from fastcondense.kernels.jit import frozen
-from fastcondense.population import Population
 from fastcondense.rows.layout import by_group
 
 _VALUES_A_CALL = 2**24  # Keeps each kernel call short enough for Ctrl-C.
@@ -27,30 +24,23 @@ def rows_by_class(n: int, masses: np.ndarray, least: np.ndarray) -> np.ndarray:
 
 
 def draw(
-    cells: Cells,
-    population: Population,
-    numbers: np.ndarray,
+    mixture: Mixture,
+    weights: np.ndarray,
     counts: np.ndarray,
     dtype: np.dtype,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`counts[c]` rows from the cells whose number is c, shuffled, and the cell of each."""
-    sources = _systematic(cells.weights, numbers, counts, rng)
+    """`counts[c]` rows from the cells of class c, by their `weights`, and the cell of each."""
+    sources = _systematic(weights, mixture.numbers, counts, rng)
     rng.shuffle(sources)
-    return draw_from(cells, population, numbers, sources, dtype, rng), sources
+    return draw_from(mixture, sources, dtype, rng), sources
 
 
 def draw_from(
-    cells: Cells,
-    population: Population,
-    numbers: np.ndarray,
-    sources: np.ndarray,
-    dtype: np.dtype,
-    rng: np.random.Generator,
+    mixture: Mixture, sources: np.ndarray, dtype: np.dtype, rng: np.random.Generator
 ) -> np.ndarray:
-    """A row from each cell in `sources`. Cell j is of class `numbers[j]`."""
-    rows = np.empty((len(sources), cells.means.shape[1]), dtype)
-    mixture = _mixture(cells, population, numbers)
+    """A row from each cell in `sources`."""
+    rows = np.empty((len(sources), len(mixture.lows)), dtype)
     for block in blocks(rows, _VALUES_A_CALL):
         seed = int(rng.integers(2**62))
         draw_rows(rows[block], sources[block], mixture, seed, normal_quantiles())
@@ -71,31 +61,3 @@ def _systematic(
     ends[np.bincount(numbers).cumsum() - 1] = stops
     ends[1:] -= ends[:-1]
     return order.repeat(ends)
-
-
-def _mixture(cells: Cells, population: Population, numbers: np.ndarray) -> Mixture:
-    lows, highs, integer, binary = population.columns
-    binary = np.flatnonzero(binary & (lows < highs))
-    loadings = frozen(population.loadings, np.float32)
-    shared_variances = np.einsum("cfj,cfj->cj", loadings, loadings)
-    return Mixture(
-        frozen(numbers, np.intp),
-        frozen(cells.means),
-        frozen(cells.variances),
-        loadings,
-        np.sqrt(np.maximum(1 - shared_variances, 0)),
-        frozen(lows),
-        frozen(highs),
-        np.flatnonzero(integer),
-        binary,
-        frozen(_thresholds(cells.means[:, binary], lows[binary], highs[binary])),
-    )
-
-
-def _thresholds(means: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    """A threshold on the score gives the high value at its true rate, and keeps correlations."""
-    if not means.size:
-        return means
-    from scipy.special import ndtri  # Slow to import, and not needed to predict.
-
-    return -ndtri(np.clip((means - lows) / (highs - lows), 0, 1))

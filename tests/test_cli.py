@@ -424,7 +424,7 @@ def test_a_summary_survives_a_narrow_encoding(run, monkeypatch):
 
 def test_progress_shows_on_a_terminal(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    shown = run("condense data.csv -o o.csv").err
+    shown = run("condense data.csv -o o.csv --rule pair").err
     assert "rows" in shown
     assert "round" in shown
 

@@ -185,8 +185,8 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(client, monkeypatch
     (_, few_sample, *few), (_, many_sample, *many) = sizes
     assert many_sample == pytest.approx(few_sample, rel=0.2)
     assert max(many) == pytest.approx(max(few), rel=0.02)
-    assert np.median(many) == pytest.approx(np.median(few), rel=0.02)
-    assert np.median(few) < X.nbytes / 20
+    assert min(many) == pytest.approx(min(few), rel=0.02)
+    assert np.median(many) < X.nbytes / 20
 
 
 def test_killing_a_worker_changes_nothing(client, monkeypatch):

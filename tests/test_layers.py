@@ -18,6 +18,7 @@ LAYERS = [
     {"fitting"},
     {"condensate"},
     {"predictor", "sampling", "storage"},
+    {"mixture"},
     {"population"},
     {"cells", "archive", "neighbors", "probability"},
     {"rows"},

@@ -188,3 +188,18 @@ def test_a_stray_class_does_not_cancel_the_refinement(strays):
         for rule in (None, "softmax")
     )
     assert refined > plain + 0.02
+
+
+def test_a_start_on_a_few_of_many_rows_keeps_a_small_far_cluster():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40_000, 2)), np.arange(40_000) % 2
+    X[:6:2] += 500
+    for seed in range(3):
+        model = fc.Condenser(8, metric="euclidean", max_iter=0, random_state=seed).fit(X, y)
+        far = model.condensate_.prototypes[:, 0] > 100
+        assert_allclose(model.condensate_.prototypes[far], [X[:6:2].mean(axis=0)])
+
+
+def test_a_start_with_no_row_wrong_is_not_refined():
+    X, y = np.arange(200.0).reshape(-1, 1) + np.repeat([[0], [900]], 100, 0), np.arange(200) // 100
+    assert fc.PrototypeClassifier(6, random_state=0).fit(X, y).history_["score"].tolist() == [1]

@@ -43,6 +43,24 @@ def test_columns_keep_their_kind_range_and_mean(mixed):
     assert_allclose(rows.mean(axis=0), X.mean(axis=0), rtol=0.06)
 
 
+@pytest.mark.parametrize("share", [0.02, 0.3])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_columns_that_pile_up_at_a_bound_keep_their_moments(share, sign):
+    rng, shape = np.random.default_rng(0), (5000, 20)
+    X = sign * rng.exponential(100, shape) * (rng.random(shape) < share)
+    rows, _ = condensed(X, np.arange(len(X)) % 2, 20).sample(50_000, random_state=0)
+    assert rows.mean() == pytest.approx(X.mean(), rel=0.03)
+    assert rows.std() == pytest.approx(X.std(), rel=0.05)
+    assert (rows == 0).mean() == pytest.approx(1 - share, abs=share / 4)
+
+
+@pytest.mark.parametrize("shift", [0, 0.2, 0.5, 0.9])
+def test_a_column_that_piles_up_at_both_bounds_nearly_keeps_its_mean(shift):
+    X = np.random.default_rng(0).normal(shift, 1, (5000, 1)).clip(0, 1)
+    rows, _ = condensed(X, np.zeros(len(X), int), 1).sample(50_000, random_state=0)
+    assert rows.mean() == pytest.approx(X.mean(), abs=0.02)
+
+
 def test_integer_columns_have_no_negative_zero():
     X = np.random.default_rng(0).integers(-2, 3, (200, 2))
     rows = condensed(X, np.arange(200) % 2, 2).sample(500, random_state=0)[0]

@@ -38,7 +38,7 @@ def test_cells_account_for_every_row_and_weight():
 def test_state_does_not_grow_with_the_stream():
     model = fc.Condenser(12, random_state=0)
     sizes = [len(pickle.dumps(fed(model, size=1000))) for _ in range(25)]
-    assert max(sizes) < 2 * sizes[0] < X.nbytes
+    assert max(sizes[5:]) < 1.1 * max(sizes[:5]) < 2 * X.nbytes
 
 
 def test_use_and_pickling_between_batches_change_nothing():

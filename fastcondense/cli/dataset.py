@@ -15,7 +15,8 @@ from fastcondense.cli.columns import TableLayout, choose
 from fastcondense.cli.console import counted, note, shows_progress
 from fastcondense.cli.input_file import InputBatch, InputFile
 from fastcondense.cli.readers import open_input
-from fastcondense.inputs import MAX_VALUE, dense, is_sparse
+from fastcondense.inputs import dense, is_sparse
+from fastcondense.kernels.vectors import MAX_VALUE
 
 _FEW_CLASSES = 20
 

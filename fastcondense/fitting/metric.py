@@ -56,17 +56,15 @@ def find_metric(
         return scaling.then(_learn(known, counts, settings.n_components, rng)[0], "learned")
 
     rival = per_class_kmeans(_mapped(known, reduction), counts, _LLOYD_ITERATIONS, rng)
-    to_beat = accuracy(_mapped(unknown, reduction).tally(rival))
-    if 1 - to_beat < min(_TELLING_ERRORS / len(unknown), _TRIFLE):
+    errors = 1 - accuracy(_mapped(unknown, reduction).tally(rival))
+    if errors < min(_TELLING_ERRORS / len(unknown), _TRIFLE):
         return plain
-    matrix, learned = _learn(
-        known, counts, settings.n_components, rng, rival if count == d else None
-    )
-    judges = _mapped(unknown, matrix)
-    if accuracy(judges.tally(learned)) <= to_beat:
-        # The fault may lie with the prototypes, so give the map the same kind as its rival's.
-        learned = per_class_kmeans(_mapped(known, matrix), counts, _LLOYD_ITERATIONS, rng)
-    return scaling.then(matrix, "learned") if accuracy(judges.tally(learned)) > to_beat else plain
+    start = rival if reduction is None else None
+    matrix, learned = _learn(known, counts, settings.n_components, rng, start)
+    # So brief a fit does not show all that the map is worth, so it wins within a standard error.
+    allowed = errors + np.sqrt(errors * (1 - errors) / len(unknown))
+    kept = 1 - accuracy(_mapped(unknown, matrix).tally(learned)) < allowed
+    return scaling.then(matrix, "learned") if kept else plain
 
 
 def _learn(

@@ -37,7 +37,9 @@ class Rehearsal(NamedTuple):
 def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Generator) -> Trained:
     start = per_class_kmeans(rows, counts, _lloyd_iterations(settings), rng)
     if len(rows) >= _FEW_ROWS * counts.sum():
-        return train_from(start, rows, settings, settings.classifier and not settings.batch_size)
+        # With that many rows for each coordinate, those trained on are as good as unseen.
+        may_overfit = settings.classifier and len(rows) < _FEW_ROWS * start.points.size
+        return train_from(start, rows, settings, may_overfit and not settings.batch_size)
     if len(rows) * _REHEARSAL_SHARE < FEWEST_JUDGES:
         return train_from(start, rows, settings)
     rehearsal = rehearse(rows.sample, counts, settings, rng)

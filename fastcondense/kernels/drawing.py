@@ -1,4 +1,4 @@
-"""Rows drawn from cells. Random bits are a hash of their place, so threads share no state."""
+"""Rows drawn from cells."""
 
 from functools import cache
 from statistics import NormalDist
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
+from fastcondense.kernels.chance import random_bits
 from fastcondense.kernels.jit import frozen, helper, inline, light_kernel, share
 from fastcondense.kernels.simd import (
     REGISTER,
@@ -15,25 +16,20 @@ from fastcondense.kernels.simd import (
     load_part,
     maximum,
     minimum,
-    root,
     store_part,
 )
 
 _ROWS_AT_ONCE = 32
 # The float32 numbers from 1 to 2³¹, in runs of 2¹⁷, index the quantiles: 64 to each octave.
 _ONE, _RUN_BITS, _RUNS = 0x3F800000, 17, 31 * 64
-# SplitMix64's constants.
-_STEP, _FIRST_MIX, _SECOND_MIX = np.array(
-    [0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64
-)
 
 
 class Mixture(NamedTuple):
-    """A row is its cell's means, plus standard scores times the roots of its variances."""
+    """A row is its cell's centre plus standard scores times its widths, clipped to the range."""
 
     numbers: np.ndarray  # Each cell's class.
-    means: np.ndarray
-    variances: np.ndarray
+    centers: np.ndarray
+    widths: np.ndarray
     loadings: np.ndarray  # (classes, factors, features)
     own_loadings: np.ndarray  # (classes, features), of the noise that a column does not share
     lows: np.ndarray
@@ -87,9 +83,7 @@ def _draw_run(
 @inline
 def _fill_normals(out: np.ndarray, place: int, quantiles: np.ndarray) -> None:
     for i in range(len(out)):
-        bits = np.uint64(place + i) * _STEP
-        bits = (bits ^ bits >> 30) * _FIRST_MIX
-        bits = (bits ^ bits >> 27) * _SECOND_MIX
+        bits = random_bits(place + i)
         above_one = np.float32(np.int32(bits >> 33 | 1)).view(np.int32) - _ONE
         run = np.uint32(above_one >> _RUN_BITS)
         along = np.float32(np.int32(above_one & 2**_RUN_BITS - 1)) * np.float32(2.0**-_RUN_BITS)
@@ -109,8 +103,9 @@ def _draw_row(out: np.ndarray, cell: int, mixture: Mixture, normals: np.ndarray)
             score = fma(load_part(loadings[factor], j, REGISTER), normals[factor], score)
         if len(mixture.binary):
             store_part(scores, j, score)
-        spread = root(load_part(mixture.variances[cell], j, REGISTER))
-        value = fma(convert(score, np.float64), spread, load_part(mixture.means[cell], j, REGISTER))
+        width = load_part(mixture.widths[cell], j, REGISTER)
+        center = load_part(mixture.centers[cell], j, REGISTER)
+        value = fma(convert(score, np.float64), width, center)
         value = minimum(maximum(value, load_part(lows, j, REGISTER)), load_part(highs, j, REGISTER))
         store_part(out, j, convert(value, out.dtype))
     for j in mixture.integer:

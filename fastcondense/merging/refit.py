@@ -12,6 +12,7 @@ from fastcondense.fitting.budgets import SEARCHES, wanted_counts
 from fastcondense.fitting.condense import Condensed, condense
 from fastcondense.fitting.settings import Settings
 from fastcondense.merging.pools import Pool
+from fastcondense.mixture import mixture_of
 from fastcondense.rows.sources import Source
 from fastcondense.sampling import draw_from, rows_by_class
 
@@ -69,5 +70,5 @@ def _draw(
     repeats = np.ceil(cells.counts * (wanted / cells.counts.sum())).astype(np.intp)
     repeats[cells.counts == 1] = 1
     sources = np.arange(len(repeats)).repeat(repeats)
-    X = draw_from(cells, pool.population, pool.numbers, sources, pool.dtype, rng)
+    X = draw_from(mixture_of(cells, pool.population, pool.numbers), sources, pool.dtype, rng)
     return X, pool.numbers[sources], cells.weights[sources] / repeats[sources]

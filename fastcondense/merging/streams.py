@@ -17,7 +17,7 @@ from fastcondense.merging.refit import refit, refuse_snap
 from fastcondense.rows.table import class_weights_for
 
 _CELLS_A_PROTOTYPE, _FEWEST_CELLS = 10, 512
-_SLACK = 2  # Cells may grow to so many times their number before they are compressed again.
+_SLACK = 4  # Cells may grow to so many times their number before they are compressed again.
 
 
 @dataclass(frozen=True)
