@@ -11,6 +11,7 @@ from fastcondense.kernels.jit import frozen
 from fastcondense.population import Population
 
 _CLEAR = 4  # Deviations from a bound, beyond which clipping changes nothing.
+_STEPS = 1024  # Of the table, which goes by the root of the clearance.
 
 
 def mixture_of(cells: Cells, population: Population, numbers: np.ndarray) -> Mixture:
@@ -43,23 +44,28 @@ def _before_clipping(
     below 0, so most of its draws are 0 too.
     """
     centers, widths = means.copy(), deviations.copy()
-    clearances, retreats, widenings = _clipped_normals()
+    retreats, widenings = _clipped_normals()
     for outward, room in ((-1, means - lows), (1, highs - means)):
-        near = (room < _CLEAR * deviations) & (deviations > 0)
-        clearance = room[near] / deviations[near]
-        centers[near] += outward * deviations[near] * np.interp(clearance, clearances, retreats)
-        widths[near] *= np.interp(clearance, clearances, widenings)
+        clearances = room / np.where(deviations > 0, deviations, np.inf)
+        steps = (np.sqrt(clearances.clip(0, _CLEAR) / _CLEAR) * _STEPS + 0.5).astype(np.intp)
+        centers += outward * deviations * retreats[steps]
+        widths *= widenings[steps]
     return centers, widths
 
 
 @cache
-def _clipped_normals() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For max(0, z + t), in its own deviations: the mean, how far that is above t, and z's."""
-    t, normal = np.linspace(-6, _CLEAR, 200), NormalDist()
+def _clipped_normals() -> tuple[np.ndarray, np.ndarray]:
+    """By the mean of max(0, z + t): how far that is above t, and z's deviation.
+
+    All are in units of its own deviation.
+    """
+    t, normal = np.linspace(-6, _CLEAR + 1, 400), NormalDist()
     above, density = np.vectorize(normal.cdf)(t), np.vectorize(normal.pdf)(t)
     mean = t * above + density
     deviation = np.sqrt(t * mean + above - mean**2)
-    return mean / deviation, (mean - t) / deviation, 1 / deviation
+    grid = _CLEAR * np.linspace(0, 1, _STEPS + 1) ** 2
+    retreats = np.interp(grid, mean / deviation, (mean - t) / deviation)
+    return retreats, np.interp(grid, mean / deviation, 1 / deviation)
 
 
 def _thresholds(means: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
