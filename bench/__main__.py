@@ -16,10 +16,11 @@ from . import (
     scores,
     speed,
     training,
-    wide,
+    untuned,
 )
 from .inputs import SETS, SHAPES, Inputs
 from .tables import Table
+from .untuned.cases import CASES
 
 WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "search": speed.search,
@@ -32,7 +33,7 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "accuracy": scores.accuracy,
     "scaling": scaling.scaling,
     "pooled": pooled.pooled,
-    "wide": wide.wide,
+    "untuned": untuned.untuned,
     "first-fit": embedding.first_fit,
     "embedding": embedding.embedding,
     "disk": large.disk,
@@ -63,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
         "--only",
         nargs="+",
         default=[],
-        choices=[*SETS, *SHAPES],
+        choices=[*SETS, *SHAPES, *CASES],
         metavar="NAME",
         help="keep to these inputs: %(choices)s",
     )

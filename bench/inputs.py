@@ -58,7 +58,7 @@ class Inputs:
     only: Collection[str]
 
     def sets(self, names: Iterable[str]) -> Iterator[tuple[str, Dataset]]:
-        for name in self._chosen(names):
+        for name in self.chosen(names):
             if self.folder is None:
                 yield name, generate(SETS[name])
             elif (path := self.folder / f"{name}.npz").exists():
@@ -67,10 +67,10 @@ class Inputs:
                 print(f"skipped: there is no {path}", file=sys.stderr)
 
     def shapes(self, names: Iterable[str]) -> Iterator[tuple[str, Array, Array]]:
-        for name in self._chosen(names):
+        for name in self.chosen(names):
             yield name, *SHAPES[name].draw()
 
-    def _chosen(self, names: Iterable[str]) -> Iterator[str]:
+    def chosen(self, names: Iterable[str]) -> Iterator[str]:
         for name in names:
             if name in self.only or not self.only:
                 print(f"{name} ...", file=sys.stderr)  # a table can take minutes to fill

@@ -67,7 +67,7 @@ def _summarise(rows: list[Cells]) -> dict[str, Cells]:
         return {}
     mean: Cells = {}
     worst: Cells = {}
-    for column in rows[0]:
+    for column in {column: None for cells in rows for column in cells}:
         values = [cells[column] for cells in rows if column in cells]
         if column.unit.mean:
             mean[column] = column.unit.mean(values)

@@ -8,6 +8,7 @@ ROUNDS = 3
 LONG = 3.0  # seconds; a peer that takes longer is timed once, as warming up is little of that
 SLOW_PEERS = ("ClusterCentroids", "scikit-learn", "faiss", "peer")
 PAUSE = 0.2  # seconds; the last library's idle OpenMP threads spin for a while before they sleep
+BURST = 0.03  # seconds; a shorter call is repeated, or it would mostly time waking from the pause
 
 Calls = Mapping[str, Callable[[], Any]]
 
@@ -17,13 +18,13 @@ class Race(NamedTuple):
     results: dict[str, Any]
 
 
-def race(calls: Calls) -> Race:
+def race(calls: Calls, rounds: int = ROUNDS) -> Race:
     """Time the calls in turns, so that a slow spell of the machine falls on all of them."""
     first = {name: _timed(call) for name, call in calls.items()}  # compiles and warms caches
     best = {name: seconds for name, (seconds, _) in first.items()}
     # Our own calls are always repeated: a slow first one may have been compiling.
     once = [name for name in calls if name in SLOW_PEERS and best[name] > LONG]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name in [name for name in calls if name not in once]:
             best[name] = min(best[name], _timed(calls[name])[0])
     return Race(best, {name: result for name, (_, result) in first.items()})
@@ -31,6 +32,9 @@ def race(calls: Calls) -> Race:
 
 def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
     time.sleep(PAUSE)
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
+    times: list[float] = []
+    while sum(times) < BURST:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result

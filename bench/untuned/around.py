@@ -12,7 +12,6 @@ condensed SVC      from prototypes, a pipeline with `ClusterCentroids`; from sam
 
 import io
 import tempfile
-from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,12 +24,11 @@ from sklearn.svm import SVC
 
 import fastcondense as fc
 
-from . import medoids, peers
-from .data import Array
-from .wide import Call, Case, draw
+from .. import medoids, peers
+from ..data import Array
+from .cases import Case, Contests, draw
 
-Contests = Iterator[tuple[str, Call, Call]]
-
+TITLE = "the features around condensing"
 SITES, BATCHES = 4, 10
 # Beyond these, a peer takes over ten seconds or gigabytes.
 _MOST_ROWS_IN_A_MATRIX, _MOST_ROWS_IN_ONE_BATCH, _MOST_MEDOIDS = 5000, 200_000, 2000
@@ -40,7 +38,6 @@ _SVC_QUERIES = 2000
 
 
 def contests(case: Case) -> Contests:
-    """Each method, our call and the peer's. Later ones use what earlier ones have fitted."""
     X, y, weights = draw(case)
     for feature in (_medoids, _condensate, _pooling, _training):
         yield from feature(case, X, y, weights)
@@ -75,11 +72,8 @@ def _condensate(case: Case, X: Any, y: Array, weights: Array | None) -> Contests
     contents = condensate.to_bytes()
     arrays = _read(io.BytesIO(contents))
     yield "to_bytes", condensate.to_bytes, lambda: np.savez_compressed(io.BytesIO(), **arrays)
-    yield (
-        "from_bytes",
-        partial(condensate.from_bytes, contents),
-        lambda: _read(io.BytesIO(contents)),
-    )
+    ours = partial(condensate.from_bytes, contents)
+    yield "from_bytes", ours, lambda: _read(io.BytesIO(contents))
     with tempfile.TemporaryDirectory() as folder:
         path, plain = Path(folder, "ours.npz"), Path(folder, "peer.npz")
         yield "save", partial(condensate.save, path), partial(np.savez_compressed, plain, **arrays)
