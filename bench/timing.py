@@ -8,7 +8,8 @@ ROUNDS = 3
 LONG = 3.0  # seconds; a peer that takes longer is timed once, as warming up is little of that
 SLOW_PEERS = ("ClusterCentroids", "scikit-learn", "faiss", "peer")
 PAUSE = 0.2  # seconds; the last library's idle OpenMP threads spin for a while before they sleep
-BURST = 0.03  # seconds; a shorter call is repeated, or it would mostly time waking from the pause
+# After a pause, caches are cold, and a virtual machine may have taken back the pages just freed.
+BURST, BRIEF = 0.03, 1.0  # seconds; calls fill a burst, and a brief one is made at least twice
 
 Calls = Mapping[str, Callable[[], Any]]
 
@@ -33,7 +34,7 @@ def race(calls: Calls, rounds: int = ROUNDS) -> Race:
 def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
     time.sleep(PAUSE)
     times: list[float] = []
-    while sum(times) < BURST:
+    while sum(times) < (BRIEF if len(times) == 1 else BURST):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
