@@ -13,7 +13,7 @@ from fastcondense.kernels.vectors import MAX_VALUE, magnitude
 
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
-_WEIGHTS = 1e-150, 1e150  # Ratios and products of two such weights stay within float64.
+_FAINTEST = 1e-100  # Of the largest weight. Products of fainter ones would leave float64's range.
 _BLOCK_VALUES = 2**18
 
 
@@ -142,13 +142,14 @@ def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndar
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
     least, most = weights.min(initial=np.inf), weights.max(initial=0)
-    if not (least >= 0 and most < np.inf):
+    if not (least >= 0 and np.isfinite(weights.sum())):
         raise ValueError("sample_weight must be finite and not negative.")
-    if most > _WEIGHTS[1] or (least < _WEIGHTS[0] and weights[weights < _WEIGHTS[0]].any()):
-        raise ValueError("sample_weight must be 0 or from {:g} to {:g}.".format(*_WEIGHTS))
-    if not (may_be_zero or weights.any()):
+    if not (may_be_zero or most):
         raise ValueError("sample_weight is all zero: at least one weight must be above zero.")
-    return weights
+    if not (may_be_zero or most >= np.finfo(float).tiny):
+        raise ValueError(f"sample_weight is at most {most:.3g}. Multiply it by a constant.")
+    floor = most * _FAINTEST
+    return weights if least >= floor else np.where(weights > 0, np.maximum(weights, floor), 0)
 
 
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

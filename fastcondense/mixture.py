@@ -55,9 +55,9 @@ def _before_clipping(
 
 @cache
 def _clipped_normals() -> tuple[np.ndarray, np.ndarray]:
-    """By the mean of max(0, z + t): how far that is above t, and z's deviation.
+    """How far the centre retreats, and the width, by the root of a clipped normal's clearance.
 
-    All are in units of its own deviation.
+    The clearance is the mean of max(0, z + t). All three are in units of that variable's deviation.
     """
     t, normal = np.linspace(-6, _CLEAR + 1, 400), NormalDist()
     above, density = np.vectorize(normal.cdf)(t), np.vectorize(normal.pdf)(t)

@@ -322,9 +322,10 @@ def test_quantize_keeps_orientation_and_transparency(run, channels):
         np.testing.assert_array_equal(poster.convert("RGBA"[:channels]), np.rot90(pixels, -1))
 
 
-def test_quantize_scales_16_bits(run):
-    Image.fromarray(np.array([[0, 0x8080, 0xFFFF]], np.uint16)).save("scan.png")
-    run("quantize scan.png -o poster.png")
+@pytest.mark.parametrize("name", ["scan.png", "scan.pgm"])
+def test_quantize_scales_16_bits(run, name):
+    Image.fromarray(np.array([[0, 0x8080, 0xFFFF]], np.uint16)).save(name)
+    run(f"quantize {name} -o poster.png")
     with Image.open("poster.png") as poster:
         np.testing.assert_array_equal(poster.convert("L"), [[0, 128, 255]])
 
@@ -424,7 +425,8 @@ def test_a_summary_survives_a_narrow_encoding(run, monkeypatch):
 
 def test_progress_shows_on_a_terminal(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    shown = run("condense data.csv -o o.csv --rule pair").err
+    save("mixed.csv", [NAMES, *([*row[:-1], "ab"[i % 2]] for i, row in enumerate(rows()))])
+    shown = run("condense mixed.csv -o o.csv").err
     assert "rows" in shown
     assert "round" in shown
 

@@ -139,3 +139,22 @@ def test_predict_before_fit(cls):
 def test_what_nan_to_num_makes_of_infinity_is_refused():
     with pytest.raises(ValueError, match=r"Column 1 of X holds 1\.8e\+308"):
         fc.KMeans(1).fit(np.nan_to_num([[0, 1], [1, np.inf]]))
+
+
+@each_condenser
+def test_values_and_weights_too_small_for_float64_are_refused(cls):
+    with pytest.raises(ValueError, match="X varies too little"):
+        cls(3).fit(X * 1e-312, y)
+    with pytest.raises(ValueError, match="sample_weight is at most"):
+        cls(3).fit(X, y, 1e-320)
+
+
+@each_condenser
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("fit", ["fit", "partial_fit"])
+@pytest.mark.parametrize(("light", "heavy"), [(1e-200, 1e200), (1e-320, 1), (1e149, 1e149)])
+def test_weights_of_any_other_size_lose_no_class(cls, fit, light, heavy):
+    model = cls(6, class_weight="balanced", random_state=0)
+    getattr(model, fit)(X, y, sample_weight=np.where(y, heavy, light))
+    assert (predict(model, X) == y).mean() > 0.8
+    assert fc.Condensate.from_bytes(model.condensate_.to_bytes()).purity > 0.8

@@ -85,7 +85,7 @@ def choose(source: InputFile, options: Namespace) -> TableLayout:
 
 
 def match(source: InputFile, layout: TableLayout, named: bool, dropped: Sequence[int]) -> list[int]:
-    """The columns that hold a condensate's features, in its order. It may not be `named`."""
+    """The columns that hold a condensate's features, in its order. `named`: it has real names."""
     offered = [c for c in range(len(source.names)) if c not in (source.label, *dropped)]
     if (named and source.named) or _names_all_features(source, layout):
         positions, wanted = {source.names[c]: c for c in offered}, layout.feature_names
@@ -108,7 +108,7 @@ def match(source: InputFile, layout: TableLayout, named: bool, dropped: Sequence
 
 
 def _names_all_features(source: InputFile, layout: TableLayout) -> bool:
-    """Indices serve as names, unless only these count from 0: all may then be off by one."""
+    """Indices serve as names, unless the input counts from 0 and the condensed file from 1."""
     comparable = source.names[0] in layout.names if source.indexed else source.named
     return comparable and set(layout.feature_names) <= set(source.names)
 

@@ -61,8 +61,8 @@ def find_metric(
         return plain
     start = rival if reduction is None else None
     matrix, learned = _learn(known, counts, settings.n_components, rng, start)
-    # So brief a fit does not show all that the map is worth, so it wins within a standard error.
-    allowed = errors + np.sqrt(errors * (1 - errors) / len(unknown))
+    # So brief a fit does not show all that the map is worth, so only a clear loss counts.
+    allowed = errors + 2 * np.sqrt(errors * (1 - errors) / len(unknown))
     kept = 1 - accuracy(_mapped(unknown, matrix).tally(learned)) < allowed
     return scaling.then(matrix, "learned") if kept else plain
 

@@ -33,23 +33,31 @@ def per_class_kmeans(
     labels = np.arange(rows.n_classes, dtype=np.int32).repeat(counts)
     whole = found[kept_whole[sample.classes[found]]]
     whole = whole[np.argsort(sample.classes[whole], kind="stable")]
-    thorough, few = max_iter > _BRIEF, np.minimum(_ROWS_A_CENTER * counts, sample.class_sizes())
-    on_all = max_iter if thorough or 3 * few.sum() > len(rows) else _POLISH
-    clusters, chosen = rows.clusters(counts, searches=on_all), whole
+    thorough, few = max_iter > _BRIEF, _enough_rows(sample, counts)
+    full_passes = max_iter if thorough or 3 * few.sum() > len(rows) else _POLISH
+    clusters, chosen = rows.clusters(counts, searches=full_passes), whole
     if not kept_whole.all():
         chosen = seed(clusters.sample, sample.classes, thorough, rng)
         chosen[kept_whole[labels]] = whole
     centers = sample.X[chosen]
-    if on_all < max_iter:
+    if full_passes < max_iter:
         # The seeds join the few, or one in a small, far cluster would be left without a row.
         part = sample[np.union1d(_first_of_each_class(sample, few), chosen)]
         centers = lloyd(part.clusters(counts, max_iter), centers, max_iter)[0]
-    centers = lloyd(clusters, centers, on_all)[0]
+    centers = lloyd(clusters, centers, full_passes)[0]
     masses = clusters.masses * rows.class_weights[labels]
     return Prototypes(centers, labels).take(np.argsort(-masses, kind="stable"))
 
 
+def _enough_rows(rows: LabelledRows, counts: np.ndarray) -> np.ndarray:
+    """By class, to place so many centres roughly. The more uneven the weights, the more."""
+    weights = rows.weights[: _ROWS_A_CENTER * counts.sum()]
+    unevenness = np.square(weights / weights.mean()).mean()
+    return np.minimum(_ROWS_A_CENTER * unevenness * counts, rows.class_sizes()).astype(np.intp)
+
+
 def _first_of_each_class(rows: LabelledRows, counts: np.ndarray) -> np.ndarray:
+    """A random sample, as the rows are shuffled."""
     skipped = bounds_of(rows.class_sizes() - counts)[:-1]
     return by_group(rows.classes)[np.arange(counts.sum()) + skipped.repeat(counts)]
 

@@ -23,6 +23,7 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="round", ylabel="purity" if model.rule == "pair" else "purity (own labels)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylim(top=min(ax.get_ylim()[1], 1.005))
     ax.legend()
     return ax
 

@@ -99,6 +99,8 @@ class WorkingCopy:
             self.rows = self.rows.with_points(mapped)
 
     def _in_units(self, metric: Metric) -> Metric:
+        if metric.scale.max() > np.finfo(float).max / max(self._unit, 1):
+            raise ValueError("X varies too little for float64 to scale. Multiply it by a constant.")
         return replace(metric, offset=metric.offset / self._unit, scale=metric.scale * self._unit)
 
     def in_table_order(self, values: np.ndarray) -> np.ndarray:

@@ -31,6 +31,8 @@ def _read(path: Path) -> tuple[np.ndarray, bytes | None]:
             if getattr(stored, "is_animated", False):
                 note(f"Using only the first frame of {path}.")
             picture = ImageOps.exif_transpose(stored)
+            if stored.format == "PPM" and picture.mode == "I":  # How Pillow opens a 16-bit PGM.
+                picture = picture.convert("I;16")
     except Image.DecompressionBombError as error:
         raise ValueError(str(error)) from error
     if picture.mode in ("I", "F"):
