@@ -48,7 +48,7 @@ def test_harmless_changes_move_accuracy_by_under_a_point(cls, change):
 def test_noise_columns_cost_the_classifier_little():
     X, y = blobs(12_000, 6, 5, spread=1.5, each=6)
     noisy = np.hstack([X, np.random.default_rng(1).normal(size=(len(X), 10))])
-    models = [fc.PrototypeClassifier(50, random_state=seed) for seed in range(4)]
+    models = [fc.PrototypeClassifier(50, random_state=seed) for seed in range(16)]
     costs = [held_out(model, X, y) - held_out(model, noisy, y) for model in models]
     assert np.mean(costs) < 0.015
 
