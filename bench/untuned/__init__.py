@@ -1,4 +1,4 @@
-"""Every method beside its peer, on inputs that no default was chosen on."""
+"""Every method beside its peer, on inputs that the schedules were not tuned on."""
 
 import warnings
 from collections.abc import Iterator
