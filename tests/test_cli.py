@@ -324,7 +324,9 @@ def test_quantize_keeps_orientation_and_transparency(run, channels):
 
 @pytest.mark.parametrize("name", ["scan.png", "scan.pgm"])
 def test_quantize_scales_16_bits(run, name):
-    Image.fromarray(np.array([[0, 0x8080, 0xFFFF]], np.uint16)).save(name)
+    levels = np.array([[0, 0x8080, 0xFFFF]], np.uint16)
+    Image.fromarray(levels).save("scan.png")
+    Path("scan.pgm").write_bytes(b"P5 3 1 65535\n" + levels.astype(">u2").tobytes())
     run(f"quantize {name} -o poster.png")
     with Image.open("poster.png") as poster:
         np.testing.assert_array_equal(poster.convert("L"), [[0, 128, 255]])
