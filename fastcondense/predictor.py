@@ -120,9 +120,8 @@ class Predictor:
         for rows, reach in self._mapped(X, len(factors)):
             for index, scaled in neighbors.indexes(rows, points, reach, "auto", len(factors)):
                 logs, found = log_distances(index, scaled, numbers)
-                yield probabilities(
-                    logs, self._sharpness, odds[found] if tied else factors[:, None]
-                )
+                found_odds = odds[found] if tied else factors[:, None]
+                yield probabilities(logs, self._sharpness, found_odds)
 
     def _mapped(self, X: Any, outputs: int = 1) -> Iterator[tuple[np.ndarray, float]]:
         """Checked rows in the metric's coordinates, a block at a time, and their reach."""

@@ -1,7 +1,5 @@
 """Choose the columns' units, by how well a row's nearest neighbour then tells its class."""
 
-from operator import itemgetter
-
 import numpy as np
 
 from fastcondense.inputs import reach_of
@@ -33,18 +31,23 @@ def best_scaling(rows: LabelledRows) -> Metric:
         mapped.reach = max(mapped.reach, reach_of(points))
         return known.classes[mapped.index(len(known)).assign(points)] == judges.classes
 
-    def clear_gain(won: np.ndarray, lost: np.ndarray) -> float:
-        return won.sum() - lost.sum() - _EVIDENCE * np.sqrt(won @ won + lost @ lost)
-
     right = hits(favourite, unknown)
     best, most, missed = favourite, 0.0, np.flatnonzero(~right)
-    for rival in rivals if clear_gain(weights[missed], weights[:0]) > 0 else ():
-        # A rival that mends too few errors need not be tried on the other rows.
+    if _clear_gain(weights[missed]) <= 0:  # Even to mend every error would be no evidence.
+        return favourite
+    for rival in rivals:
         won = weights[missed[hits(rival, unknown[missed])]]
-        if clear_gain(won, weights[:0]) > most:
-            lost = weights[right & ~hits(rival, unknown)]
-            best, most = max((best, most), (rival, clear_gain(won, lost)), key=itemgetter(1))
+        if _clear_gain(won) <= most:  # It need not be tried on the other rows.
+            continue
+        lost = weights[right & ~hits(rival, unknown)]
+        if (gain := _clear_gain(np.append(won, -lost))) > most:
+            best, most = rival, gain
     return best
+
+
+def _clear_gain(changes: np.ndarray) -> float:
+    """The weight of the rows won, less that of those lost, less what chance could give."""
+    return changes.sum() - _EVIDENCE * np.sqrt(np.square(changes).sum())
 
 
 def _candidates(rows: LabelledRows, sample: LabelledRows) -> list[Metric]:

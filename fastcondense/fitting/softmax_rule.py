@@ -95,9 +95,8 @@ class SoftmaxRefiner(Refiner):
     def _score_round(self, prototypes: Prototypes) -> Scored:
         if not self._scoring_refreshes:
             return self.score(prototypes)
-        sums = self.rows.forces(
-            prototypes, Rule(COUNT_ONLY, min(NEIGHBOURS, len(prototypes.labels)))
-        )
+        search = Rule(COUNT_ONLY, min(NEIGHBOURS, len(prototypes.labels)))
+        sums = self.rows.forces(prototypes, search)
         self._recalls[:] = _RECALLS
         return Scored(prototypes, accuracy(sums), sums)
 
