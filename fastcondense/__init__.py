@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fastcondense import forks as forks
+from fastcondense.kernels import forks as forks
 
 if TYPE_CHECKING:
-    from fastcondense.colors import quantize as quantize
-    from fastcondense.condensate import Condensate as Condensate
+    from fastcondense.cluster.colors import quantize as quantize
+    from fastcondense.condense.merging.sites import merge as merge
     from fastcondense.estimators.classifier import PrototypeClassifier as PrototypeClassifier
     from fastcondense.estimators.condensed import CondensedClassifier as CondensedClassifier
     from fastcondense.estimators.condenser import Condenser as Condenser
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from fastcondense.estimators.kmedoids import KMedoids as KMedoids
     from fastcondense.estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from fastcondense.evaluation import evaluate as evaluate
-    from fastcondense.merging.sites import merge as merge
-    from fastcondense.neighbors import nearest as nearest
+    from fastcondense.model.condensate import Condensate as Condensate
+    from fastcondense.search.neighbors import nearest as nearest
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
-    "Condensate": "condensate",
+    "Condensate": "model.condensate",
     "CondensedClassifier": "estimators.condensed",
     "Condenser": "estimators.condenser",
     "KMeans": "estimators.kmeans",
@@ -30,9 +30,9 @@ _HOMES = {
     "MiniBatchKMeans": "estimators.minibatch",
     "PrototypeClassifier": "estimators.classifier",
     "evaluate": "evaluation",
-    "merge": "merging.sites",
-    "nearest": "neighbors",
-    "quantize": "colors",
+    "merge": "condense.merging.sites",
+    "nearest": "search.neighbors",
+    "quantize": "cluster.colors",
 }
 _MODULES = ("kernels", "plot")
 __all__ = [*_HOMES]

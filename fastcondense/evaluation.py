@@ -12,7 +12,8 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import column_or_1d
 
-from fastcondense.condensate import Condensate
+from fastcondense.data.moments import Moments, column_moments, pool_moments
+from fastcondense.data.partitions import fits_in_memory, is_mapped
 from fastcondense.estimators.condensed import seeded_condenser
 from fastcondense.estimators.condenser import like_table
 from fastcondense.estimators.learners import Recipe, ask
@@ -30,9 +31,8 @@ from fastcondense.inputs import (
     reach_of,
 )
 from fastcondense.kernels import threads
-from fastcondense.rows.layout import fair_order
-from fastcondense.rows.moments import Moments, column_moments, pool_moments
-from fastcondense.rows.partitions import fits_in_memory, is_mapped
+from fastcondense.model.condensate import Condensate
+from fastcondense.search.ordering import fair_order
 
 
 class Result(NamedTuple):

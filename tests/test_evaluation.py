@@ -92,6 +92,6 @@ def test_sparse_rows_score_as_dense_ones():
 
 
 def test_a_large_memmap_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastcondense.rows.partitions._COPY_LIMIT", 0)
+    monkeypatch.setattr("fastcondense.data.partitions._COPY_LIMIT", 0)
     with pytest.raises(ValueError, match="must be in memory"):
         fc.evaluate(np.memmap(tmp_path / "rows", "f4", "w+", shape=(8, 2)), [0, 1] * 4)

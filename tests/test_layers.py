@@ -12,19 +12,17 @@ import fastcondense
 # From the top. Modules on one line may import each other. A new module needs a place here.
 LAYERS = [
     {"__main__"},
-    {"cli", "demo", "plot", "evaluation", "warmup"},
-    {"estimators", "colors"},
-    {"merging"},
-    {"fitting"},
-    {"condensate"},
-    {"predictor", "sampling", "storage"},
-    {"mixture"},
-    {"population"},
-    {"cells", "archive", "neighbors", "probability"},
-    {"rows"},
-    {"space", "inputs", "progress"},
+    {"cli", "plot", "evaluation"},
+    {"estimators"},
+    {"condense"},
+    {"metric"},
+    {"cluster"},
+    {"model"},
+    {"data"},
+    {"search"},
+    {"inputs", "progress"},
     {"kernels"},
-    {"forks", "atomic"},
+    {"atomic"},
 ]
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 ROOT = Path(fastcondense.__file__).parent

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.archive import Archive, pack
 from fastcondense.atomic import replacing
 from fastcondense.cli.columns import Column, TableLayout, numbered, unused_name
 from fastcondense.cli.console import counted, listed, note, printable
-from fastcondense.condensate import Condensate
-from fastcondense.storage import to_arrays
+from fastcondense.model.archive import Archive, pack
+from fastcondense.model.condensate import Condensate
+from fastcondense.model.storage import to_arrays
 
 _LAYOUT = "table_layout"  # An array that `Condensate.load` ignores.
 _MOST_CLASSES_SHOWN = 50

@@ -15,8 +15,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastcondense.cluster.kmeans import Start
+from fastcondense.data.dataset import AnyPoints
+from fastcondense.data.opening import answer, open_points
 from fastcondense.estimators.validation import checked_rows
-from fastcondense.fitting.kmeans import Start
 from fastcondense.inputs import (
     as_table,
     check_center_values,
@@ -28,10 +30,8 @@ from fastcondense.inputs import (
     reach_of,
 )
 from fastcondense.kernels import threads
-from fastcondense.neighbors import all_distances, assign
-from fastcondense.rows.passes import AnyPoints
-from fastcondense.rows.paths import ALGORITHMS
-from fastcondense.rows.sources import answer, open_points
+from fastcondense.search.neighbors import all_distances, assign
+from fastcondense.search.paths import ALGORITHMS
 
 _SCIKIT_LEARN_ALGORITHMS = ("lloyd", "elkan")
 

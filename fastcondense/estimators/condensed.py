@@ -11,6 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
+from fastcondense.data.opening import Source, answer
 from fastcondense.estimators.condenser import Condenser, like_table
 from fastcondense.estimators.condensing import CondensingEstimator
 from fastcondense.estimators.learners import Recipe, ask
@@ -29,8 +30,7 @@ from fastcondense.inputs import (
     encode_labels,
     is_dask,
 )
-from fastcondense.rows.layout import fair_order
-from fastcondense.rows.sources import Source, answer
+from fastcondense.search.ordering import fair_order
 
 
 def _learner_has(method: str) -> Callable[[Any], bool]:

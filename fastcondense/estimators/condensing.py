@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
+from fastcondense.condense.merging.pools import join, pool_of, pool_of_rows
+from fastcondense.condense.merging.streams import Stream
+from fastcondense.condense.pipeline import Condensed, condense
+from fastcondense.condense.settings import Settings
+from fastcondense.data.opening import Source
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
-from fastcondense.fitting.condense import Condensed, condense
-from fastcondense.fitting.settings import Settings
 from fastcondense.inputs import as_generator, as_weights, columns, dense, is_dask
 from fastcondense.kernels import threads
-from fastcondense.merging.pools import join, pool_of, pool_of_rows
-from fastcondense.merging.streams import Stream
-from fastcondense.rows.sources import Source
 
 SHARED_DOCS = """
     Parameters

@@ -2,9 +2,9 @@
 
 from typing import Any, Self
 
+from fastcondense.cluster.kmeans import kmeans
 from fastcondense.estimators.centers import CentersEstimator
 from fastcondense.estimators.validation import unchanged_on_error
-from fastcondense.fitting.kmeans import kmeans
 from fastcondense.inputs import as_generator
 from fastcondense.kernels import threads
 from fastcondense.progress import progress

@@ -7,8 +7,12 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastcondense.cluster.medoids.dissimilarity import Dissimilarity
+from fastcondense.cluster.medoids.initialization import STARTS, near_means, spread_out
+from fastcondense.cluster.medoids.methods import METHODS
+from fastcondense.cluster.medoids.swaps import Medoids
 from fastcondense.estimators.centers import CentersEstimator
-from fastcondense.estimators.distances import (
+from fastcondense.estimators.medoid_metrics import (
     Distance,
     Function,
     Precomputed,
@@ -16,14 +20,10 @@ from fastcondense.estimators.distances import (
     distance_for,
 )
 from fastcondense.estimators.validation import unchanged_on_error
-from fastcondense.fitting.medoid_starts import STARTS, near_means, spread_out
-from fastcondense.fitting.medoids import METHODS
 from fastcondense.inputs import as_generator, as_weights, check_choice, check_number, reach_of
 from fastcondense.kernels import threads
 from fastcondense.kernels.pairwise import STORED
 from fastcondense.progress import progress
-from fastcondense.rows.dissimilarity import Dissimilarity
-from fastcondense.rows.medoids import Medoids
 
 _NO_ROWS = np.empty(0, np.intp)
 

@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from fastcondense.condensate import Condensate
+from fastcondense.data.moments import column_moments
+from fastcondense.data.partitions import fits_in_memory
 from fastcondense.estimators.condenser import like_table
 from fastcondense.inputs import as_table, blocks, check_choice, check_number, dense, is_sparse
-from fastcondense.rows.moments import column_moments
-from fastcondense.rows.partitions import fits_in_memory
+from fastcondense.model.condensate import Condensate
 
 _SAMPLES, _SAMPLES_A_PROTOTYPE = 8000, 4
 # Rare classes are topped up to so many rows, with at most this share of all.

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastcondense.cluster.minibatch import RunningMeans, best_start, minibatch, step
+from fastcondense.data.points import Points
 from fastcondense.estimators.centers import CentersEstimator, Problem
 from fastcondense.estimators.validation import checked_rows, unchanged_on_error
-from fastcondense.fitting.minibatch import RunningMeans, best_start, minibatch, step
 from fastcondense.inputs import as_generator, as_weights, check_number, is_dask
 from fastcondense.kernels import threads
 from fastcondense.progress import progress
-from fastcondense.rows.points import Points
 
 
 class MiniBatchKMeans(CentersEstimator):

@@ -9,10 +9,10 @@ from typing import Any
 _HOMES = {
     "Model": "classifying",
     "classify": "classifying",
-    "count_classes": "embedding",
-    "lloyd_step": "embedding",
-    "nearest": "embedding",
-    "refine_step": "embedding",
+    "count_classes": "public",
+    "lloyd_step": "public",
+    "nearest": "public",
+    "refine_step": "public",
 }
 __all__ = [*_HOMES]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.chance import random_bits
 from fastcondense.kernels.jit import frozen, helper, inline, light_kernel, share
+from fastcondense.kernels.random import random_bits
 from fastcondense.kernels.simd import (
     REGISTER,
     convert,

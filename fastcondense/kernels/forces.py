@@ -10,6 +10,7 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, loop_body, parallel_kernel, share
+from fastcondense.kernels.projection import Frame
 from fastcondense.kernels.search import Centers, Layout, make_workspace, search_tile
 from fastcondense.kernels.simd import (
     LANES,
@@ -24,7 +25,6 @@ from fastcondense.kernels.simd import (
     store,
     where,
 )
-from fastcondense.kernels.sketch import Frame
 from fastcondense.kernels.tiles import empty_lanes, is_run, run_of_rows
 from fastcondense.kernels.vectors import add_pull, first_lanes, lanes_within, squared_distances
 

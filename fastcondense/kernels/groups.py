@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastcondense.kernels.chance import uniform
 from fastcondense.kernels.jit import inline, kernel
+from fastcondense.kernels.random import uniform
 
 _STAYS_IN_CACHE = 2**12  # Rows that are dealt at a time.
 

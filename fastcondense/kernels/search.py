@@ -11,6 +11,7 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, parallel_kernel
+from fastcondense.kernels.projection import UNDERFLOW, Frame, plain_sketch
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -26,7 +27,6 @@ from fastcondense.kernels.simd import (
     store,
     view,
 )
-from fastcondense.kernels.sketch import UNDERFLOW, Frame, plain_sketch
 from fastcondense.kernels.tiles import add_products, empty_lanes, is_run, load_tile, tile_count
 from fastcondense.kernels.tree import narrow
 from fastcondense.kernels.vectors import squared_distance, squared_distances

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.chance import uniform
 from fastcondense.kernels.jit import inline, kernel, light_kernel
+from fastcondense.kernels.random import uniform
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 
-from fastcondense import forks
+from fastcondense.kernels import forks
 
 _FEW_VALUES = 2**13  # An input this small is done before threads would pay.
 

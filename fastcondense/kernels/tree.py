@@ -4,6 +4,7 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, light_kernel, parallel_kernel, share
+from fastcondense.kernels.projection import UNDERFLOW
 from fastcondense.kernels.simd import (
     LANES,
     absolute,
@@ -15,7 +16,6 @@ from fastcondense.kernels.simd import (
     splat,
     store,
 )
-from fastcondense.kernels.sketch import UNDERFLOW
 from fastcondense.kernels.tiles import tile_count
 from fastcondense.kernels.vectors import first_lanes
 

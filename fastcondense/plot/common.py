@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from fastcondense.condensate import Condensate
+from fastcondense.model.condensate import Condensate
 
 _MOST_IN_LEGEND, _MOST_INSIDE = 12, 4
 

@@ -11,7 +11,7 @@ from scipy.spatial import Voronoi
 from fastcondense.inputs import as_table, check_number, columns, dense, is_dask, reach_of
 from fastcondense.kernels.linear import principal_components
 from fastcondense.plot.common import axes, class_legend, colours, condensate_of, fitted, plain
-from fastcondense.space import Metric
+from fastcondense.search.metric import Metric
 
 _FAR_CORNERS = 100 * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 

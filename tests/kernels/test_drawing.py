@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 from scipy.special import ndtri
 from scipy.stats import kstest
 
-from fastcondense.cells import Cells
+from fastcondense.data.cells import Cells
+from fastcondense.data.statistics import Columns, Population
 from fastcondense.kernels.drawing import normal_quantiles
-from fastcondense.mixture import mixture_of
-from fastcondense.population import Columns, Population
-from fastcondense.sampling import draw, draw_from
+from fastcondense.model.mixture import mixture_of
+from fastcondense.model.sampling import draw, draw_from
 
 
 def normals(seed, count):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastcondense.data.memory import LabelledRows, Prototypes
 from fastcondense.kernels import threads
 from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
 from fastcondense.kernels.forces import COUNT_ONLY, PAIR, SOFTMAX, Rule
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.stretch import link_scatter
-from fastcondense.rows.labelled import LabelledRows, Prototypes
+from fastcondense.kernels.metric_gradient import link_scatter
 from tests import oracles
 from tests.support import PRUNED, assert_same, awkward, each_awkward, each_dtype, tangle
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcondense.kernels.seeding import sample_by_cost
 from fastcondense.kernels.simd import LANES
-from fastcondense.rows.layout import by_group, fair_order, group_masses, group_sizes, tile_order
+from fastcondense.search.ordering import by_group, fair_order, group_masses, group_sizes, tile_order
 
 each_grouping = pytest.mark.parametrize(
     ("n", "count"), [(1, 1), (9, 9), (100, 3), (20_000, 7), (12_000, 5000)]

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_equal
 from fastcondense.kernels import linear, threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.vectors import magnitude
-from fastcondense.neighbors import all_distances
+from fastcondense.search.neighbors import all_distances
 from tests import oracles
 from tests.support import awkward, each_awkward, each_dtype
 

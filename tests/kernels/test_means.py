@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastcondense.data.moments import column_moments
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.means import add_moments, empty_cells, move_rows
-from fastcondense.rows.moments import column_moments
 from tests.support import awkward, each_dtype
 
 each_shape = pytest.mark.parametrize(("n", "d"), [(47, 1), (64, 4), (7001, 11)])

@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from fastcondense.cluster.medoids.dissimilarity import Dissimilarity
+from fastcondense.cluster.medoids.swaps import Medoids
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.medoids import Swaps, choose_swaps
 from fastcondense.kernels.pairwise import EUCLIDEAN, MANHATTAN, SQUARED, STORED
 from fastcondense.kernels.sphere import on_sphere
-from fastcondense.rows.dissimilarity import Dissimilarity
-from fastcondense.rows.medoids import Medoids
 
 NAMES = {EUCLIDEAN: "euclidean", SQUARED: "sqeuclidean", MANHATTAN: "cityblock"}
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastcondense.fitting.seeding import seed
+from fastcondense.cluster.seeding import seed
+from fastcondense.data.clusters import Clusters
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.seeding import TRIALS, distinct_rows
-from fastcondense.rows.clusters import Clusters
-from fastcondense.rows.index import RowIndex
+from fastcondense.search.index import RowIndex
 from tests import oracles
 from tests.support import awkward, each_dtype
 

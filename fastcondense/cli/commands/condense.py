@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from fastcondense.cli.console import shows_progress
-from fastcondense.cli.dataset import read_dataset
+from fastcondense.cli.loading import read_dataset
 from fastcondense.cli.models import TableModel, describe, save_model
 from fastcondense.cli.paths import PROTOTYPES, check_output
-from fastcondense.fitting.condense import condense
-from fastcondense.fitting.settings import Settings
+from fastcondense.condense.pipeline import condense
+from fastcondense.condense.settings import Settings
+from fastcondense.data.opening import Source
 from fastcondense.kernels import threads
-from fastcondense.rows.sources import Source
 
 
 def run(options: Namespace) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from fastcondense.atomic import replacing
-from fastcondense.cli.dataset import read_dataset
+from fastcondense.cli.loading import read_dataset
 from fastcondense.cli.paths import check_output
 from fastcondense.evaluation import evaluate
 from fastcondense.inputs import dense

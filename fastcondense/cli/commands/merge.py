@@ -8,10 +8,10 @@ import numpy as np
 from fastcondense.cli.console import listed, note, shows_progress
 from fastcondense.cli.models import TableModel, describe, load_model, save_model
 from fastcondense.cli.paths import PROTOTYPES, check_output
-from fastcondense.condensate import Condensate
-from fastcondense.fitting.settings import Settings
+from fastcondense.condense.merging.sites import merge_sites
+from fastcondense.condense.settings import Settings
 from fastcondense.kernels import threads
-from fastcondense.merging.sites import merge_sites
+from fastcondense.model.condensate import Condensate
 
 
 def run(options: Namespace) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from fastcondense.cli.columns import Column, find, match, unused_name
 from fastcondense.cli.console import listed, note
-from fastcondense.cli.dataset import complete_rows
 from fastcondense.cli.input_file import InputFile
+from fastcondense.cli.loading import complete_rows
 from fastcondense.cli.models import TableModel, load_model
 from fastcondense.cli.output import write_table
 from fastcondense.cli.paths import TABLES, check_output

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from fastcondense.atomic import replacing
 from fastcondense.cli.console import counted, note
 from fastcondense.cli.paths import check_output
-from fastcondense.colors import pixels_of, quantize
+from fastcondense.cluster.colors import pixels_of, quantize
 
 
 def run(options: Namespace) -> None:

@@ -1,0 +1,1 @@
+"""k-means, mini-batch k-means, k-medoids and colour quantisation."""

@@ -1,0 +1,55 @@
+"""k-means: the starts, and the best of several runs."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.cluster.lloyd import lloyd
+from fastcondense.cluster.seeding import seed
+from fastcondense.data.clusters import Clusters
+from fastcondense.data.dataset import AnyPoints
+
+_TYPICAL_ITERATIONS = 30
+
+Start = str | np.ndarray | Callable[..., Any]
+
+
+class Run(NamedTuple):
+    inertia: float
+    centers: np.ndarray
+    labels: Any  # None for rows in a store.
+    n_iter: int
+
+
+def kmeans(
+    points: AnyPoints,
+    k: int,
+    init: Start,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    rng: np.random.Generator,
+    report: Callable[..., None],
+) -> Run:
+    tolerance, best = tol and tol * points.moments()[2].mean(), None
+    for _ in range(n_init):
+        clusters = points.clusters(np.array([k]), n_init * min(max_iter, _TYPICAL_ITERATIONS))
+        centers = start(clusters.sample, init, True, rng)
+        centers, n_iter = lloyd(clusters, centers, max_iter, tolerance, report)
+        inertia, labels = points.assess(centers)
+        if best is None or inertia < best.inertia:
+            best = Run(inertia, centers, labels, n_iter)
+    assert best is not None
+    return best
+
+
+def start(clusters: Clusters, init: Start, thorough: bool, rng: np.random.Generator) -> np.ndarray:
+    X, weights, k = clusters.index.X, clusters.weights, int(clusters.bounds[-1])
+    if callable(init):
+        return init(X, k, np.random.RandomState(rng.integers(2**32)))
+    if not isinstance(init, str):
+        return init.astype(X.dtype)
+    if init == "k-means++":
+        return X[seed(clusters, None, thorough, rng)]
+    return X[rng.choice(len(X), k, replace=len(X) < k, p=weights / weights.sum())]

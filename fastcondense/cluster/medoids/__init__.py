@@ -1,0 +1,1 @@
+"""k-medoids: the distances, the first medoids, and the swaps that improve them."""

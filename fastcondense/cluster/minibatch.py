@@ -1,0 +1,114 @@
+"""Mini-batch k-means (Sculley 2010): each centre is the running mean of the rows it has won."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fastcondense.cluster.kmeans import Start, start
+from fastcondense.data.dataset import AnyPoints
+from fastcondense.data.points import Points, inertia_of
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.means import empty_cells, move_rows
+from fastcondense.search.index import RowIndex
+
+_TRACE = np.finfo(float).tiny
+_WORTHWHILE = 1e-3  # With no noise from sampling, the cost would go on falling by ever less.
+_ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
+
+
+@dataclass(frozen=True)
+class RunningMeans:
+    centers: np.ndarray
+    masses: np.ndarray  # The weight that each has won.
+    unchecked: int = 0  # Rows seen since the last look for starved centres.
+    cost: float = 0.0  # The last batch's mean squared distance, before its step.
+
+    @classmethod
+    def at(cls, centers: np.ndarray, on_rows: bool) -> Self:
+        """A centre that starts on a row is known to have one, however rarely it is drawn."""
+        return cls(centers, np.full(len(centers), on_rows * _TRACE))
+
+
+def best_start(
+    points: Points, k: int, init: Start, tries: int, size: int | None, rng: np.random.Generator
+) -> RunningMeans:
+    """The start with the least inertia, from `size` random rows or from all."""
+    if size is not None and max(size, 3 * k) < len(points):
+        points = points[rng.choice(len(points), max(size, 3 * k), replace=False)]
+    clusters = points.clusters(np.array([k]), tries + 1)
+    starts = [start(clusters, init, False, rng) for _ in range(tries)]
+    best = starts[0] if tries == 1 else min(starts, key=points.inertia)
+    return RunningMeans.at(best, on_rows=isinstance(init, str))
+
+
+def step(
+    state: RunningMeans, batch: Points, starvation: float, rng: np.random.Generator
+) -> RunningMeans:
+    k = len(state.centers)
+    distances, cells = (part[:, 0] for part in batch.index(k).nearest(state.centers))
+    sums, centers = empty_cells(state.centers), state.centers.copy()
+    sums.masses[:] = state.masses
+    move_rows(batch.X, frozen(batch.weights), np.full_like(cells, -1), cells, sums, centers)
+    cost = inertia_of(distances, batch.weights) / batch.weights.sum()
+    unchecked = state.unchecked + len(batch)
+    if unchecked >= _ROWS_BETWEEN_CHECKS * k:
+        _reseed_starved(centers, sums.masses, batch, distances, cost, starvation, rng)
+        unchecked = 0
+    return RunningMeans(centers, sums.masses, unchecked, cost)
+
+
+def _reseed_starved(
+    centers: np.ndarray,
+    masses: np.ndarray,
+    batch: Points,
+    distances: np.ndarray,
+    cost: float,
+    starvation: float,
+    rng: np.random.Generator,
+) -> None:
+    """Move centres that win under `starvation` of the most, unless they hold a far cluster."""
+    starved = np.flatnonzero(masses < starvation * masses.max())
+    if not (len(starved) and cost):
+        return
+    gaps = RowIndex(frozen(centers[starved]), batch.reach, "brute", 1).nearest(centers, 2)[0][:, 1]
+    losses = (masses[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
+    losses[masses[starved] == 0] = 0
+    chances = batch.weights * np.square(distances, dtype=np.float64)
+    cheap = starved[losses < starvation * masses.mean() * cost][: np.count_nonzero(chances) // 2]
+    centers[cheap] = batch.X[rng.choice(len(batch), len(cheap), False, chances / chances.sum())]
+    masses[cheap] = _TRACE
+
+
+def minibatch(
+    points: AnyPoints,
+    state: RunningMeans,
+    size: int,
+    steps: int,
+    tolerance: float,
+    patience: int | None,
+    starvation: float,
+    rng: np.random.Generator,
+    report: Callable[..., None],
+) -> tuple[RunningMeans, int]:
+    """Step until the centres stay put or the smoothed cost stops falling. Count the steps."""
+    smoothed, lowest, stale = 0.0, np.inf, 0
+    for count in range(1, steps + 1):
+        if isinstance(points, Points):
+            batch = points if size == len(points) else points[rng.integers(len(points), size=size)]
+        elif not len(batch := points[np.sort(rng.integers(points.store.shape[0], size=size))]):
+            continue
+        before, state = state.centers, step(state, batch, starvation, rng)
+        report(cost=state.cost)
+        if not state.cost and size == len(points):
+            break
+        if count == 1:  # That was the cost of the start.
+            continue
+        smoothed += (1 if count == 2 else min(2 * size / len(points), 1)) * (state.cost - smoothed)
+        better = smoothed < lowest * (1 - _WORTHWHILE * (size == len(points)))
+        lowest, stale = (smoothed, 0) if better else (lowest, stale + 1)
+        settled = tolerance and np.square(state.centers - before, dtype=float).sum() <= tolerance
+        if settled or (patience is not None and stale >= patience):
+            break
+    return state, count

@@ -1,0 +1,1 @@
+"""The pipeline from labelled rows to a condensate. Start at `pipeline.py`."""

@@ -1,0 +1,134 @@
+"""Labelled cells from rows or from condensates: join them, and compress them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.condense.budgets import split_total
+from fastcondense.condense.initialization import per_class_kmeans
+from fastcondense.condense.settings import Settings
+from fastcondense.data import statistics
+from fastcondense.data.cells import Cells, regroup
+from fastcondense.data.statistics import Population
+from fastcondense.data.table import WorkingCopy, make_table
+from fastcondense.inputs import float_type, reach_of, text_names
+from fastcondense.metric.selection import find_metric
+from fastcondense.model.condensate import Condensate
+
+_LLOYD_ITERATIONS = 3
+
+
+class Pool(NamedTuple):
+    cells: Cells
+    numbers: np.ndarray  # Each cell's class.
+    classes: np.ndarray
+    population: Population
+    dtype: np.dtype
+    names: tuple[str, ...] | None
+
+    def class_sizes(self) -> np.ndarray:
+        return np.bincount(self.numbers, self.cells.counts).astype(np.int64)
+
+    def spread_masses(self) -> np.ndarray:
+        """By class, the weight in cells of several rows: that which correlations describe."""
+        weights = self.cells.weights
+        return np.bincount(self.numbers, weights * np.where(self.cells.counts > 1, 1, 1e-12))
+
+
+def pool_of(condensate: Condensate) -> Pool:
+    classes, numbers = np.unique(condensate.labels, return_inverse=True)
+    cells, dtype, names = condensate.cells, condensate.prototypes.dtype, condensate.feature_names
+    return Pool(cells, numbers.astype(np.int32), classes, condensate.population, dtype, names)
+
+
+def pool_of_rows(X: np.ndarray, y: np.ndarray, sample_weight: Any, names: Any) -> Pool:
+    """Each row is a cell of its own."""
+    table = make_table(X, reach_of(X, names), y, sample_weight, None)
+    counted = table.weights > 0
+    means, n = X[counted].astype(np.float64, order="C"), len(table.numbers)
+    cells = Cells(np.ones(n, np.int64), table.weights[counted], means, np.zeros(means.shape))
+    loadings = np.zeros((len(table.classes), 1, X.shape[1]), np.float16)
+    shared = Population(statistics.describe_columns(means, table.numbers), loadings)
+    return Pool(cells, table.numbers, table.classes, shared, float_type(X), text_names(names))
+
+
+def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
+    """Errors call each pool by its entry in `origins`."""
+    reference = next((at for at, pool in enumerate(pools) if pool.names), 0)
+    for pool, origin in zip(pools, origins, strict=True):
+        if mismatch := _mismatch(pools[reference], pool):
+            raise ValueError(f"Cannot join {origins[reference]} and {origin}: {mismatch}")
+    signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
+    dtype = object if signs == {"i", "u"} else None
+    classes = np.unique(np.concatenate([pool.classes for pool in pools], dtype=dtype))
+    places = [
+        classes.searchsorted(pool.classes.astype(classes.dtype)).astype(np.int32) for pool in pools
+    ]
+    masses = [pool.spread_masses() for pool in pools]
+    return Pool(
+        Cells(*map(np.concatenate, zip(*(pool.cells for pool in pools), strict=True))),
+        np.concatenate([own[pool.numbers] for own, pool in zip(places, pools, strict=True)]),
+        classes,
+        statistics.pool([pool.population for pool in pools], places, masses),
+        np.result_type(*(pool.dtype for pool in pools)),
+        pools[reference].names,
+    )
+
+
+def _mismatch(first: Pool, second: Pool) -> str | None:
+    """Why two pools cannot be joined. If the second has feature names, so has the first."""
+    ours, theirs = first.names or (), second.names or ()
+    if theirs and (odd := sorted({*ours} ^ {*theirs})):
+        more = f", one of {len(odd):,} that differ" if len(odd) > 1 else ""
+        which = "first" if odd[0] in ours else "second"
+        return f"only the {which} has the feature {odd[0]!r}{more}."
+    widths = first.cells.means.shape[1], second.cells.means.shape[1]
+    if widths[0] != widths[1]:
+        return f"they have different numbers of features, {widths[0]:,} and {widths[1]:,}."
+    if theirs and ours != theirs:
+        one, other = next(pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1])
+        return (
+            f"their features are in a different order, with {one!r} in the place of {other!r}. "
+            "Order the columns alike, and condense again."
+        )
+    kinds = _kind(first.classes[0]), _kind(second.classes[0])
+    if kinds[0] != kinds[1]:
+        return (
+            f"their labels are of different types, {kinds[0]} and {kinds[1]}. Give them one type "
+            "before condensing; the command reads those of CSV and LIBSVM files as text."
+        )
+    return None
+
+
+def _kind(label: Any) -> str:
+    if isinstance(label, bool | np.bool_):
+        return "booleans"
+    return "text" if isinstance(label, str) else "numbers" if np.isreal(label) else "other values"
+
+
+def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generator) -> Pool:
+    """Join cells by k-means in each class, in the scaling that the settings ask for."""
+    cells, numbers = pool.cells, pool.numbers
+    if not (filled := cells.weights > 0).all():
+        cells, numbers = Cells(*(field[filled] for field in cells)), numbers[filled]
+    means = cells.means.astype(pool.dtype)
+    table = make_table(means, reach_of(means), numbers, cells.weights, None)
+    copy = WorkingCopy(table, "auto", rng)
+    metric = "auto" if settings.metric == "learned" else settings.metric
+    copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
+    centers = per_class_kmeans(copy.rows, split_total(total, copy.rows), _LLOYD_ITERATIONS, rng)
+    nearest = copy.in_table_order(copy.rows.nearest_of_own_class(centers)[1])
+    members = np.full(len(centers.labels), -1)  # One for each centre that has any.
+    members[nearest] = np.arange(len(nearest))
+    groups, members = np.cumsum(members >= 0, dtype=np.int32)[nearest] - 1, members[members >= 0]
+
+    joined, labels = regroup(cells, groups, cells.means[members]), numbers[members]
+    between = statistics.describe(cells.means, cells.weights, groups, joined, labels)
+    every_class = np.arange(len(pool.classes))
+    parts = [pool.population, between._replace(columns=pool.population.columns)]
+    old = pool.spread_masses()
+    # Even where no cell is new, joining old ones has brought in spread from between them.
+    new = np.maximum(np.bincount(numbers, cells.weights) - old, old / 4)
+    shared = statistics.pool(parts, [every_class, every_class], [old, new])
+    return pool._replace(cells=joined, numbers=labels, population=shared)

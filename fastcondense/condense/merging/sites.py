@@ -1,0 +1,76 @@
+"""Merge condensates that were made apart."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from fastcondense.condense.merging.pools import Pool, join, pool_of
+from fastcondense.condense.merging.refit import refit, refuse_snap
+from fastcondense.condense.settings import Settings
+from fastcondense.inputs import as_generator
+from fastcondense.kernels import threads
+from fastcondense.model.condensate import Condensate
+
+_PARAMETERS = {field.name for field in fields(Settings)} - {"classifier"}
+
+
+def merge(
+    condensates: Iterable[Condensate],
+    n_prototypes: Any = None,
+    *,
+    class_weight: Any = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    **parameters: Any,
+) -> Condensate:
+    """One condensate from several, without their rows.
+
+    They may hold different classes and have different metrics; the result finds its own.
+
+    Parameters
+    ----------
+    condensates : of the same features, with labels of the same type
+    n_prototypes : as in the estimators, or None
+        A float is a share of all the sites' rows. None keeps every cell, each with a prototype.
+    class_weight, random_state, n_jobs, **parameters : as in `PrototypeClassifier`
+    """
+    sites = list(condensates) if isinstance(condensates, Iterable) else []
+    if not sites or not all(isinstance(site, Condensate) for site in sites):
+        raise ValueError("merge needs a list of one or more Condensate objects.")
+    if "class_prior" in parameters:
+        raise ValueError("class_prior is no part of a condensate. Pass it to predict.")
+    if unknown := sorted(parameters.keys() - _PARAMETERS):
+        raise TypeError(f"merge() got an unexpected keyword argument {unknown[0]!r}")
+    settings = Settings(classifier=True, n_prototypes=n_prototypes, **parameters)
+    origins = [f"condensate {number}" for number in range(len(sites))]
+    with threads.use(n_jobs):
+        return merge_sites(sites, origins, settings, class_weight, as_generator(random_state))
+
+
+def merge_sites(
+    sites: Sequence[Condensate],
+    origins: Sequence[str],
+    settings: Settings,
+    class_weight: Any,
+    rng: np.random.Generator,
+) -> Condensate:
+    """Errors call the sites by their `origins`. With no budget and no start, every cell is kept."""
+    refuse_snap(settings)
+    pool = join([pool_of(site) for site in sites], origins)
+    if settings.n_prototypes is None and settings.init is None:
+        return _keep_cells(pool, settings, class_weight, rng)
+    if settings.n_prototypes is None:
+        settings = replace(settings, n_prototypes="sqrt")
+    return refit(pool, settings, class_weight, rng).condensate
+
+
+def _keep_cells(
+    pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Generator
+) -> Condensate:
+    if settings.rule == "pair" or settings.min_cell_size:
+        raise ValueError("The pair rule and min_cell_size change cells, so give a budget.")
+    labels = pool.classes[pool.numbers]
+    settings = replace(settings, n_prototypes=len(labels), init=(pool.cells.means, labels))
+    return replace(refit(pool, settings, class_weight, rng).condensate, cells=pool.cells)

@@ -1,0 +1,45 @@
+"""How good a layout of prototypes is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcondense.data.memory import Prototypes
+from fastcondense.kernels.forces import Sums
+
+FEWEST_JUDGES = 32  # Held-out rows. Fewer cannot tell two fits apart.
+
+
+class Scored(NamedTuple):
+    prototypes: Prototypes
+    score: float
+    sums: Sums
+
+    def class_hits(self) -> np.ndarray:
+        """For each class, the weight of its rows that get their own label."""
+        return np.bincount(self.prototypes.labels, self.sums.hits[:, 1])
+
+
+def accuracy(sums: Sums) -> float:
+    return sums.hits[:, 1].sum() / sums.hits.sum()
+
+
+def purity(largest: np.ndarray, masses: np.ndarray, averaging: str) -> float:
+    """The mean share of a cell's largest class, weighted by the cells' masses or plain."""
+    if averaging == "weighted":
+        return largest.sum() / masses.sum()
+    return np.mean(largest[masses > 0] / masses[masses > 0])
+
+
+def shares(parts: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """parts / masses, and 0 for an empty cell."""
+    return parts / np.where(masses > 0, masses, 1)
+
+
+def spare_last(leaving: np.ndarray, labels: np.ndarray, merits: np.ndarray) -> np.ndarray:
+    """`leaving`, less the best prototype of each class that would otherwise lose them all."""
+    leaving = leaving.copy()
+    for label in np.setdiff1d(labels, labels[~leaving]):
+        own = np.flatnonzero(labels == label)
+        leaving[own[merits[own].argmax()]] = False
+    return leaving

@@ -1,0 +1,66 @@
+"""What a condensing fit is asked to do."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from fastcondense.inputs import check_choice, check_number
+from fastcondense.search.paths import ALGORITHMS
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimators' parameters, checked. None stands for the rule's own default."""
+
+    classifier: bool  # Whether the prototypes are to classify, or to stand for the data.
+    n_prototypes: Any = "sqrt"
+    budget_tolerance: float = 0.01
+    rule: str | None = "softmax"
+    metric: str = "auto"
+    n_components: int | None = None
+    fidelity: float | None = None
+    learning_rate: float | None = None
+    decay: float | None = None
+    temperature: float | None = None
+    batch_size: int | None = None
+    max_iter: int | None = None
+    patience: int = 5
+    purity: str = "weighted"
+    min_cell_size: int = 0
+    init: Any = None
+    snap: bool = False
+    algorithm: str = "auto"
+    verbose: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("rule", self.rule, ("softmax", "pair", None))
+        check_choice("metric", self.metric, ("auto", "euclidean", "standardized", "learned"))
+        check_choice("purity", self.purity, ("weighted", "mean"))
+        check_choice("snap", self.snap, (False, True))
+        check_choice("algorithm", self.algorithm, ALGORITHMS)
+        check_number("budget_tolerance", self.budget_tolerance, 0, 1)
+        check_number("n_components", self.n_components, 1, whole=True, optional=True)
+        check_number("fidelity", self.fidelity, 0, optional=True)
+        check_number("learning_rate", self.learning_rate, 0, 100, strict=True, optional=True)
+        check_number("decay", self.decay, 0, 1, strict=True, optional=True)
+        check_number("temperature", self.temperature, 0, strict=True, optional=True)
+        check_number("batch_size", self.batch_size, 1, whole=True, optional=True)
+        check_number("max_iter", self.max_iter, 0, whole=True, optional=True)
+        check_number("patience", self.patience, 1, whole=True)
+        check_number("min_cell_size", self.min_cell_size, 0, whole=True)
+
+    @property
+    def on_the_data(self) -> bool:
+        """Whether prototypes must look like rows."""
+        return self.snap or not self.classifier
+
+    @property
+    def thorough(self) -> bool:
+        """Who lets the metric be learned has asked for accuracy before speed."""
+        return self.metric in ("auto", "learned")
+
+    @property
+    def may_relocate(self) -> bool:
+        """Whether prototypes may change class: not if the user has said how many each gets."""
+        total = isinstance(self.n_prototypes, Real) or self.n_prototypes == "auto"
+        return total and self.init is None and not self.on_the_data

@@ -1,0 +1,85 @@
+"""From budgets to refined prototypes, with a guard against fitting too few rows too well."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcondense.condense.calibration import fit_sharpness
+from fastcondense.condense.initialization import per_class_kmeans
+from fastcondense.condense.refinement import Refined, Refiner, refine
+from fastcondense.condense.rules.pair import PairRefiner
+from fastcondense.condense.rules.softmax import SoftmaxRefiner
+from fastcondense.condense.scoring import FEWEST_JUDGES, accuracy
+from fastcondense.condense.settings import Settings
+from fastcondense.data.dataset import Rows
+from fastcondense.data.memory import LabelledRows, Prototypes
+
+_FEW_ROWS = 20  # A prototype. Below this, the training score can rise while true accuracy falls.
+_REHEARSAL_SHARE, _REHEARSAL_MOST = 0.2, 10_000
+_CALIBRATION_SHARE, _CALIBRATION_MOST = 0.04, 1024
+
+
+class Trained(NamedTuple):
+    refined: Refined
+    sharpness: float
+
+
+class Rehearsal(NamedTuple):
+    """A fit on most of the rows, judged on the rest."""
+
+    prototypes: Prototypes
+    accuracy: float
+    refinement_helps: bool
+    unseen: LabelledRows
+
+
+def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Generator) -> Trained:
+    start = per_class_kmeans(rows, counts, _lloyd_iterations(settings), rng)
+    if len(rows) >= _FEW_ROWS * counts.sum():
+        # With that many rows for each coordinate, those trained on are as good as unseen.
+        may_overfit = settings.classifier and len(rows) < _FEW_ROWS * start.points.size
+        return train_from(start, rows, settings, may_overfit and not settings.batch_size)
+    if len(rows) * _REHEARSAL_SHARE < FEWEST_JUDGES:
+        return train_from(start, rows, settings)
+    rehearsal = rehearse(rows.sample, counts, settings, rng)
+    if not rehearsal.refinement_helps:
+        settings = replace(settings, rule=None)
+    sharpness = fit_sharpness(rehearsal.unseen, rehearsal.prototypes)
+    return Trained(refine(_refiner(rows, start, settings)), sharpness)
+
+
+def train_from(
+    start: Prototypes, rows: Rows, settings: Settings, withhold: bool = False
+) -> Trained:
+    withhold = withhold and rows.sample is rows  # A store's sample is too small a part to matter.
+    unseen = rows.sample.hold_out(_CALIBRATION_SHARE if withhold else 1, _CALIBRATION_MOST)[1]
+    refined = refine(_refiner(rows, start, settings, withhold * len(unseen)))
+    return Trained(refined, fit_sharpness(unseen, refined.prototypes))
+
+
+def rehearse(
+    rows: LabelledRows, counts: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> Rehearsal:
+    seen, unseen = rows.hold_out(_REHEARSAL_SHARE, _REHEARSAL_MOST)
+    start = per_class_kmeans(seen, counts, _lloyd_iterations(settings), rng)
+    if not len(unseen):
+        return Rehearsal(start, 0.0, True, unseen)
+    refined = refine(_refiner(seen, start, replace(settings, verbose=0))).prototypes
+    before, after = accuracy(unseen.tally(start)), accuracy(unseen.tally(refined))
+    if after < before and settings.rule == "softmax":
+        return Rehearsal(start, before, False, unseen)
+    return Rehearsal(refined, after, True, unseen)
+
+
+def _refiner(rows: Rows, start: Prototypes, settings: Settings, withheld: int = 0) -> Refiner:
+    if settings.rule == "softmax":
+        return SoftmaxRefiner(rows, start, settings, withheld)
+    return (PairRefiner if settings.rule == "pair" else Refiner)(rows, start, settings)
+
+
+def _lloyd_iterations(settings: Settings) -> int:
+    """The softmax rule soon forgets the fine detail of its start."""
+    if settings.rule != "softmax":
+        return 100
+    return 8 if settings.on_the_data or settings.thorough else 3

@@ -1,0 +1,100 @@
+"""What the cells of a condensate share: each column's range and kind, each class's correlations."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcondense.data.cells import Cells
+from fastcondense.inputs import blocks, float_type
+from fastcondense.kernels.columns import (
+    Residuals,
+    factorise,
+    find_loadings,
+    scan_columns,
+    spread_rows,
+)
+from fastcondense.kernels.jit import frozen
+
+_MOST_FACTORS = 16
+_FACTORS_A_PROTOTYPE = 2  # In float16, they then take no more room than the prototypes.
+_ROWS_A_CLASS = 224  # A power of two would make the transposed rows collide in the cache.
+_SAMPLE_VALUES = 2**22
+
+
+class Columns(NamedTuple):
+    """What holds for every row, by column."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    integer: np.ndarray
+    binary: np.ndarray  # It holds nothing but its low and its high, which may be equal.
+
+
+class Population(NamedTuple):
+    """Within the cells of class c, columns correlate as `loadings[c].T @ loadings[c]`."""
+
+    columns: Columns
+    loadings: np.ndarray  # (classes, factors, features)
+
+
+def describe(
+    X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, numbers: np.ndarray
+) -> Population:
+    """Row i is in cell `cells[i]`, or in none if that is -1; cell j has class `numbers[j]`."""
+    cells = frozen(cells, np.int32)
+    return Population(describe_columns(X, cells), _loadings(X, weights, cells, summary, numbers))
+
+
+def describe_columns(X: np.ndarray, cells: np.ndarray) -> Columns:
+    """Of the rows whose cell is not -1. X may have any type and layout."""
+    facts = np.array([[np.inf], [-np.inf], [0], [0]], float_type(X)).repeat(X.shape[1], axis=1)
+    for block in blocks(X):
+        scan_columns(frozen(X[block], facts.dtype), frozen(cells[block], np.int32), facts)
+    lows, highs, fractions, third_values = facts.astype(np.float64)
+    return Columns(lows, highs, fractions == 0, third_values == 0)
+
+
+def pool_columns(parts: Sequence[Columns]) -> Columns:
+    """What holds for the rows of all the parts."""
+    lows, highs, integer, binary = map(np.array, zip(*parts, strict=True))
+    low, high, ends = lows.min(axis=0), highs.max(axis=0), np.concatenate([lows, highs])
+    same_ends = ((ends == low) | (ends == high)).all(axis=0)
+    return Columns(low, high, integer.min(axis=0), binary.min(axis=0) & same_ends)
+
+
+def pool(
+    parts: Sequence[Population], numbers: Sequence[np.ndarray], masses: Sequence[np.ndarray]
+) -> Population:
+    """Class c of part p is class `numbers[p][c]` of the whole, and weighs `masses[p][c]`."""
+    rank, width = max(part.loadings.shape[1:] for part in parts)
+    totals = np.bincount(np.concatenate(numbers), np.concatenate(masses))
+    stacks: list[list[np.ndarray]] = [[] for _ in totals]
+    for part, part_numbers, part_masses in zip(parts, numbers, masses, strict=True):
+        for factors, number, mass in zip(part.loadings, part_numbers, part_masses, strict=True):
+            stacks[number].append(factors.astype(np.float64) * np.sqrt(mass / totals[number]))
+    # Stacked, a class's factors give the weighted mean of its correlations, at too high a rank.
+    loadings = np.empty((len(totals), rank, width))
+    for stack, out in zip(map(np.concatenate, stacks), loadings, strict=True):
+        factorise(stack.T.copy(), out)
+        out *= np.sqrt(np.square(stack).sum(axis=0))
+    return Population(pool_columns([part.columns for part in parts]), loadings.astype(np.float16))
+
+
+def _loadings(
+    X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, numbers: np.ndarray
+) -> np.ndarray:
+    n_classes, width = numbers.max() + 1, X.shape[1]
+    rank = min(width, _MOST_FACTORS, _FACTORS_A_PROTOTYPE * len(numbers) // n_classes)
+    wanted = min(_ROWS_A_CLASS, _SAMPLE_VALUES // (width * n_classes) + 1)
+    rows, bounds = spread_rows(cells, frozen(numbers, np.int32), n_classes, wanted)
+    residuals = Residuals(
+        cells[rows],
+        np.sqrt(weights[rows] / weights[rows].max()),
+        bounds,
+        frozen(summary.means),
+        frozen(summary.variances),
+    )
+    loadings = np.empty((n_classes, rank, width))
+    find_loadings(frozen(X[rows], float_type(X)), residuals, loadings)
+    return loadings.astype(np.float16)

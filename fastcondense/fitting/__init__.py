@@ -1,1 +1,0 @@
-"""Drivers in plain Python. They know passes over rows, not where the rows live."""

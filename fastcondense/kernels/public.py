@@ -1,0 +1,182 @@
+"""The estimators' passes, for users' own compiled code: serial, checked, and on plain arrays."""
+
+import numpy as np
+
+from fastcondense.kernels.forces import (
+    COUNT_ONLY,
+    LEAST_DOUBT,
+    NEIGHBOURS,
+    PAIR,
+    SOFTMAX,
+    Labelled,
+    Rule,
+    Sums,
+    empty_links,
+    empty_sums,
+    force_pass,
+)
+from fastcondense.kernels.jit import helper, kernel
+from fastcondense.kernels.means import empty_cells, move_rows
+from fastcondense.kernels.projection import Frame, plain_frame, sketch_centers
+from fastcondense.kernels.search import Centers, Layout, search
+from fastcondense.kernels.simd import LANES, read_only
+from fastcondense.kernels.tiles import run_of_rows, tile_count
+from fastcondense.kernels.vectors import magnitude
+
+_search, _force_pass, _move_rows = search.serial, force_pass.serial, move_rows.serial
+_magnitude, _sketch_centers = magnitude.serial, sketch_centers.serial
+_ONE_WORKER = np.intp(1)  # Numba would compile each pass anew for a literal 1.
+
+
+@kernel
+def nearest(X: np.ndarray, centers: np.ndarray, distances: np.ndarray, indices: np.ndarray) -> None:
+    """Fill `distances` and `indices`, each (rows, m), with each row's m nearest centres."""
+    if distances.shape != indices.shape or len(indices) != len(X):
+        raise ValueError("distances and indices must both have shape (rows, m).")
+    if not 1 <= indices.shape[1] <= len(centers):
+        raise ValueError("m must be from 1 to the number of centers.")
+    found, lengths = _nearest(_rows(X, X), _rows(centers, X), indices.shape[1])
+    for row in range(len(X)):
+        for rank in range(indices.shape[1]):
+            distances[row, rank], indices[row, rank] = lengths[row, rank], found[row, rank]
+
+
+@kernel
+def lloyd_step(
+    X: np.ndarray, weights: np.ndarray, centers: np.ndarray, means: np.ndarray, labels: np.ndarray
+) -> float:
+    """Write each row's nearest centre to `labels`, and each cell's mean to `means`.
+
+    `means` may be `centers` itself. An empty cell keeps its centre. Returns the inertia before
+    the move.
+    """
+    if means.shape != centers.shape or len(labels) != len(X):
+        raise ValueError("means must have the shape of centers, and labels a value for each row.")
+    rows, points, masses = _rows(X, X), _rows(centers, X), _weights(weights, len(X))
+    found, lengths = _nearest(rows, points, 1)
+    sums, moved = empty_cells(points), points.copy()
+    nowhere = np.full(len(X), -1, np.int32)
+    _move_rows(_ONE_WORKER, rows, masses, nowhere, found.ravel(), sums, moved)
+    inertia = 0.0
+    for row in range(len(X)):
+        labels[row] = found[row, 0]
+        inertia += masses[row] * np.float64(lengths[row, 0]) ** 2
+    for i in range(len(means)):
+        for j in range(X.shape[1]):
+            means[i, j] = moved[i, j]
+    return inertia
+
+
+@kernel
+def refine_step(
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    prototypes: np.ndarray,
+    labels: np.ndarray,
+    moved: np.ndarray,
+    rate: float,
+    temperature: float,
+    fidelity: float,
+) -> int:
+    """Write to `moved` each prototype plus `rate` times the mean force on it.
+
+    A `temperature` above 0 gives the softmax rule, and 0 the pair rule, which has no `fidelity`.
+    `moved` may be `prototypes` itself. Returns how many rows were active.
+    """
+    if moved.shape != prototypes.shape:
+        raise ValueError("moved must have the shape of prototypes.")
+    if not (np.isfinite(rate) and 0 <= temperature < np.inf and 0 <= fidelity < np.inf):
+        raise ValueError("rate, temperature and fidelity must be finite, the last two not below 0.")
+    if len(prototypes) < 2:
+        raise ValueError("Refinement needs at least two prototypes.")
+    kind, m = (SOFTMAX, min(NEIGHBOURS, len(prototypes))) if temperature else (PAIR, 2)
+    rule = Rule(kind, m, float(temperature), float(fidelity), LEAST_DOUBT, False)
+    sums = _forces(X, y, weights, prototypes, labels, rule, 0)
+    for i in range(len(moved)):
+        step = rate / sums.loads[i] if sums.loads[i] else 0.0
+        for j in range(moved.shape[1]):
+            moved[i, j] = prototypes[i, j] + step * sums.forces[i, j]
+    return sums.active[0]
+
+
+@kernel
+def count_classes(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, prototypes: np.ndarray, counts: np.ndarray
+) -> None:
+    """Fill `counts`, (prototypes, classes), with the weight of each class in each cell."""
+    if len(counts) != len(prototypes) or not counts.shape[1]:
+        raise ValueError("counts must have shape (prototypes, classes).")
+    rule, labels = Rule(COUNT_ONLY, 1, 0.0, 0.0, 0.0, False), np.zeros(len(counts), np.int32)
+    sums = _forces(X, y, weights, prototypes, labels, rule, counts.shape[1])
+    for i in range(len(counts)):
+        for j in range(counts.shape[1]):
+            counts[i, j] = sums.counts[i, j]
+
+
+@helper
+def _nearest(X: np.ndarray, points: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
+    frame, layout, centers = _set_up(X, points)
+    found, lengths = np.empty((len(X), m), np.int32), np.empty((len(X), m), X.dtype)
+    _search(_ONE_WORKER, X, frame, layout, centers, found, lengths)
+    return found, lengths
+
+
+@helper
+def _forces(
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    prototypes: np.ndarray,
+    labels: np.ndarray,
+    rule: Rule,
+    counted_classes: int,
+) -> Sums:
+    if len(y) != len(X) or len(labels) != len(prototypes):
+        raise ValueError("y needs a class for each row, and labels one for each prototype.")
+    n_classes = counted_classes or 1
+    for number in y:
+        if not 0 <= number < (counted_classes or 2**24):
+            raise ValueError("y must hold class numbers, from 0 to one less than the classes.")
+        n_classes = max(n_classes, int(number) + 1)
+    rows, masses = _rows(X, X), _weights(weights, len(X)).copy()
+    frame, layout, centers = _set_up(rows, _rows(prototypes, X))
+    labelled = Labelled(y.astype(np.int32), masses, np.ones(n_classes), labels.astype(np.int32))
+    links = empty_links(rows, rule)
+    sums = empty_sums(len(labels), X.shape[1], n_classes, rule, counted_classes > 0)
+    _force_pass(_ONE_WORKER, rows, frame, layout, centers, rule, labelled, links, sums)
+    return sums
+
+
+@helper
+def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Layout, Centers]:
+    if X.shape[1] != points.shape[1] or not points.size:
+        raise ValueError("There must be centers, with as many features as X.")
+    reach = _magnitude(_ONE_WORKER, X.reshape(-1))
+    other = _magnitude(_ONE_WORKER, points.reshape(-1))
+    if not (reach < 1e120 and other < 1e120):
+        raise ValueError("X and the centers must be finite, and below 1e120.")
+    frame = plain_frame(points, max(reach, other))
+    order, spans = np.empty((tile_count(len(X)), LANES), np.uint32), np.zeros((1, 3), np.intp)
+    for t in range(len(order)):
+        run_of_rows(t, len(X), order[t])
+    bounds, nothing = np.zeros(2, np.intp), np.empty((0, 0, 0), np.float32)
+    spans[0, 1], bounds[1] = len(order), len(points)
+    table = _sketch_centers(_ONE_WORKER, points, frame)
+    return frame, Layout(order, spans, nothing, nothing, True), Centers(points, table, bounds)
+
+
+@helper
+def _rows(array: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """As the estimators pass them, so that the same compiled code serves."""
+    return read_only(np.ascontiguousarray(np.asarray(array, like.dtype)))
+
+
+@helper
+def _weights(weights: np.ndarray, n: int) -> np.ndarray:
+    if len(weights) != n:
+        raise ValueError("weights must have a value for each row.")
+    for weight in weights:
+        if not 0 <= weight < np.inf:
+            raise ValueError("weights must be finite and not negative.")
+    return read_only(weights.astype(np.float64))

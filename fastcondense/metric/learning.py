@@ -1,0 +1,68 @@
+"""Learn a Mahalanobis metric: move a square map with the prototypes, down the same gradient."""
+
+import numpy as np
+
+from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.optimizer import RATE, Descent, typical_margin
+from fastcondense.kernels.adam import MEMORY, MOMENTUM
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.linear import multiply
+from fastcondense.kernels.metric_gradient import link_scatter
+
+_STEPS, _BATCH, _PASSES = 80, 1024, 16
+_MAP_RATE, _TEMPERATURE = 0.25, 0.35
+_COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster than mixing them.
+# Toward the identity, each step. A wide map has far more unknowns to hold in check.
+_SHRINKAGE, _WIDE_SHRINKAGE, _WIDE = 0.003, 0.02, 64
+
+
+def learn_map(rows: LabelledRows, start: Prototypes) -> tuple[np.ndarray, Prototypes]:
+    """A square map, and the prototypes in its coordinates."""
+    head = rows[: 2 * _BATCH]
+    margin = typical_margin(head, start)
+    stretch = _Stretch(head.X - start.points[head.index(1).assign(start.points)])
+    if not (margin and stretch.size):
+        return stretch.matrix, start
+    descent = Descent(rows, start, margin)
+    rule = descent.rule(_TEMPERATURE * margin)
+    batches = rows.batches(min(_BATCH, max(len(rows) // 4, 256)), len(start.labels), 1)
+    steps = min(_STEPS, _PASSES * len(batches))
+    for t in range(steps):
+        batch, left = batches[t % len(batches)], 1 - t / steps
+        batch = batch.with_points(multiply(batch.X, stretch.matrix))
+        layout = descent.prototypes()
+        sums, links = batch.linked_forces(layout, rule, False, descent.class_weights)
+        descent.follow(sums.forces, len(batch), RATE * left)
+        weights = batch.weights * descent.class_weights[batch.classes]
+        scatter = link_scatter(batch.X, frozen(layout.points), weights, links, sums.forces)
+        change = stretch.step(scatter, left, descent.warm_up())
+        descent.positions = multiply(descent.positions, change)
+    return stretch.matrix, descent.prototypes()
+
+
+class _Stretch:
+    """The map, with Adam's state. Steps multiply it, and keep the size of cells as it was."""
+
+    def __init__(self, residuals: np.ndarray) -> None:
+        columns = residuals.T.astype(np.float64)
+        self._spread = multiply(columns, columns)
+        self.size, self._identity = np.trace(self._spread), np.eye(len(columns))
+        self.matrix, self._velocity, self._energy = self._identity, 0 * self._identity, 0.0
+
+    def step(self, scatter: np.ndarray, left: float, warm_up: float) -> np.ndarray:
+        """Shrink the directions in which rows pull, and stretch those in which they push."""
+        d = len(scatter)
+        gradient = (scatter + scatter.T) / 2 - self._spread * (np.trace(scatter) / self.size)
+        gradient.flat[:: d + 1] *= _COLUMN_EMPHASIS
+        self._velocity = MOMENTUM * self._velocity + (1 - MOMENTUM) * gradient
+        self._energy = MEMORY * self._energy + (1 - MEMORY) * np.square(gradient).sum() / d
+        shrinkage = _SHRINKAGE if d < _WIDE else _WIDE_SHRINKAGE
+        gram = self.matrix @ self.matrix.T
+        move = _MAP_RATE * warm_up / (np.sqrt(self._energy) or 1) * self._velocity
+        move += shrinkage * (gram * (d / np.trace(gram)) - self._identity)
+        change = self._identity - left * move / max(1, 2 * np.abs(move).max())
+        spread = change @ self._spread @ change.T
+        growth = np.trace(spread) / self.size
+        self._spread, change = spread / growth, change / np.sqrt(growth)
+        self.matrix = change @ self.matrix
+        return change

@@ -1,0 +1,1 @@
+"""The fitted model: predict, sample, save and load."""

@@ -1,0 +1,234 @@
+"""The result of condensing."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from fastcondense.atomic import replacing
+from fastcondense.data.cells import Cells
+from fastcondense.data.opening import answer
+from fastcondense.data.statistics import Population
+from fastcondense.inputs import (
+    as_generator,
+    check_choice,
+    check_number,
+)
+from fastcondense.kernels import threads
+from fastcondense.kernels.classifying import Model
+from fastcondense.kernels.drawing import Mixture
+from fastcondense.kernels.jit import frozen
+from fastcondense.model.archive import Archive, pack
+from fastcondense.model.mixture import mixture_of
+from fastcondense.model.predictor import Predictor
+from fastcondense.model.sampling import draw, rows_by_class
+from fastcondense.model.storage import from_archive, to_arrays
+from fastcondense.search.metric import Metric
+from fastcondense.search.paths import ALGORITHMS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Condensate:
+    """Labelled prototypes that do the work of a data set's rows. It is immutable.
+
+    Attributes
+    ----------
+    prototypes : array of shape (prototypes, features), in the input's columns and units
+    labels : array of shape (prototypes,)
+    weights : array of shape (prototypes,)
+        The weight of the rows of its own class that each stands for.
+    purity : float
+        The mean of `cell_purity`, by default weighted by the cells' sizes.
+    cell_purity : array of shape (prototypes,)
+        The share of the largest class among all the rows nearest to each; 0 if none is.
+    classes : the distinct labels, sorted
+    class_masses : array of shape (classes,)
+        The weight of all the rows of each class.
+    n_singletons : int
+        The cells that stand for a single row, and so hold a copy of it.
+    metric : Metric
+    cells : Cells
+    population : Population
+    sharpness : float
+        The exponent in `predict_proba`.
+    class_factors : array of shape (classes,)
+        What class weights multiply each class's odds by.
+    feature_names : tuple of str, or None
+    """
+
+    prototypes: np.ndarray
+    labels: np.ndarray
+    purity: float
+    cell_purity: np.ndarray
+    metric: Metric
+    cells: Cells
+    population: Population
+    sharpness: float
+    class_factors: np.ndarray
+    feature_names: tuple[str, ...] | None
+
+    def __post_init__(self) -> None:
+        shared = (*self.population, *self.population.columns, *vars(self.metric).values())
+        for value in (*vars(self).values(), *self.cells, *shared):
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return (
+            f"Condensate({len(self)} prototypes, {self.prototypes.shape[1]} features, "
+            f"{len(self.classes)} classes, purity={self.purity:.3f}, metric={self.metric}, "
+            f"{self.n_singletons} single-row cells)"
+        )
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.cells.weights
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        return frozen(np.unique(self.labels))
+
+    @cached_property
+    def class_masses(self) -> np.ndarray:
+        return frozen(np.bincount(self._numbers, self.weights))
+
+    @property
+    def n_singletons(self) -> int:
+        return int(np.count_nonzero(self.cells.counts == 1))
+
+    def sample(
+        self,
+        n: int,
+        *,
+        balanced: bool = False,
+        min_per_class: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw `n` rows and their labels from the cells, to train any model on.
+
+        Classes come in their true proportions or, if `balanced`, in equal ones. Each gets at least
+        `min_per_class` rows, or as many as it had. Constant, binary and integer columns stay so,
+        and all stay within their range.
+        """
+        check_number("n", n, 1, whole=True)
+        check_number("min_per_class", min_per_class, 1, whole=True)
+        check_choice("balanced", balanced, (False, True))
+        least = np.bincount(self._numbers, self.cells.counts).clip(1, min_per_class)
+        if n < least.sum():
+            raise ValueError(f"n={n} is too few: {len(least)} classes need {least.sum():.0f} rows.")
+        masses = np.ones(len(least)) if balanced else self.class_masses
+        counts, rng = rows_by_class(int(n), masses, least), as_generator(random_state)
+        with threads.use(n_jobs):
+            rows, sources = draw(self._mixture, self.weights, counts, self.prototypes.dtype, rng)
+        return rows, self.labels[sources]
+
+    def to_bytes(self) -> bytes:
+        """The contents of the file that `save` writes."""
+        return pack(to_arrays(vars(self)))
+
+    @classmethod
+    def from_bytes(cls, contents: bytes, name: str = "these bytes") -> Self:
+        """The inverse of `to_bytes`. Errors call the contents by `name`."""
+        try:
+            return cls(**from_archive(Archive(contents)))
+        except ValueError as error:
+            raise ValueError(f"Cannot load a condensate from {name}: {error}.") from error
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write an `.npz` file at exactly `path`. A file already there stays until it is done."""
+        with replacing(path) as file:
+            file.write(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike) -> Self:
+        """Read what `save` wrote. Any other file raises ValueError, and none can run code."""
+        return cls.from_bytes(Path(path).read_bytes(), os.fspath(path))
+
+    def nearest(
+        self, X: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Distances, in the metric, to each row's `k` nearest prototypes, and their indices."""
+        with threads.use(n_jobs, X):
+            return self._predictor.nearest(X, k, algorithm)
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        class_prior: Any = None,
+        algorithm: str = "auto",
+        n_jobs: int | None = None,
+    ) -> Any:
+        """The most probable class: the nearest prototype's, unless weights or a prior tilt it.
+
+        For Dask input, this and `predict_proba` are lazy.
+        """
+        if class_prior is None and (numbers := self._predictor.few_classes(X)) is not None:
+            return self.classes[numbers]
+        check_choice("algorithm", algorithm, ALGORITHMS)
+        return answer(partial(self._labels, self._factors(class_prior), algorithm), X, n_jobs)
+
+    def predict_proba(self, X: Any, *, class_prior: Any = None, n_jobs: int | None = None) -> Any:
+        """Calibrated probabilities, with a column for each of `classes`. None is exactly 0.
+
+        `class_prior` gives the classes' rates where the model is used, if they differ from those
+        in training: a dict by class, or a sequence in the order of `classes`.
+        """
+        return answer(partial(self._predictor.probabilities, self._factors(class_prior)), X, n_jobs)
+
+    def arrays(self, class_prior: Any = None) -> Model:
+        """All that `fc.kernels.classify` needs, the metric included, as a named tuple of arrays."""
+        return self._predictor.model(self._factors(class_prior), self.prototypes.dtype)
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return self.classes.searchsorted(self.labels)
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return mixture_of(self.cells, self.population, self._numbers)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(
+            self.metric,
+            self.prototypes,
+            self._numbers,
+            self.weights,
+            self.sharpness,
+            self.class_factors,
+            self.feature_names,
+        )
+
+    def _labels(self, factors: np.ndarray, algorithm: str, X: Any) -> np.ndarray:
+        return self.classes[self._predictor.classes(factors, algorithm, X)]
+
+    def _factors(self, class_prior: Any) -> np.ndarray:
+        """By Bayes' rule, odds change by the new prior over the one in training."""
+        if class_prior is None:
+            return self.class_factors
+        labels = self.classes.tolist()
+        if isinstance(class_prior, Mapping):
+            if set(class_prior) != set(labels):
+                raise ValueError(f"class_prior must name exactly the classes {labels}.")
+            class_prior = [class_prior[label] for label in labels]
+        prior = np.asarray(class_prior, np.float64)
+        if prior.shape != (len(labels),) or not (np.isfinite(prior) & (prior > 0)).all():
+            raise ValueError(f"class_prior needs a rate above 0 for each of {len(labels)} classes.")
+        factors = self.class_factors * prior / self.class_masses
+        return factors / factors.max()

@@ -1,0 +1,183 @@
+"""A condensate's fields as plain arrays, and back. docs/file-format.md describes them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.data.cells import Cells
+from fastcondense.data.statistics import Columns, Population
+from fastcondense.model.archive import Archive
+from fastcondense.search.metric import Metric
+
+VERSION = 1
+
+
+class _Entry(NamedTuple):
+    axes: tuple[str, ...]
+    kinds: str  # NumPy's codes for the types that a file may use.
+    dtype: type | None = None  # The type in memory, where a file may use a narrower one.
+    signed: bool = True
+    optional: bool = False
+
+
+_CELLS, _FEATURES, _TABLE = ("prototypes",), ("features",), ("prototypes", "features")
+_ENTRIES = {
+    "prototypes": _Entry(_TABLE, "f"),
+    "labels": _Entry(_CELLS, "biufcmMSU"),
+    "label_types": _Entry(_CELLS, "U", optional=True),
+    "feature_names": _Entry(_FEATURES, "U", optional=True),
+    "counts": _Entry(_CELLS, "iu", np.int64, signed=False),
+    "weights": _Entry(_CELLS, "f", np.float64, signed=False),
+    "means": _Entry(_TABLE, "f", np.float64),
+    "variances": _Entry(_TABLE, "f", np.float64, signed=False),
+    "cell_purity": _Entry(_CELLS, "f", np.float64, signed=False),
+    "purity": _Entry((), "f", signed=False),
+    "sharpness": _Entry((), "f", signed=False),
+    "class_factors": _Entry(("classes",), "f", np.float64, signed=False),
+    "loadings": _Entry(("classes", "factors", "features"), "f"),
+    "lows": _Entry(_FEATURES, "f", np.float64),
+    "highs": _Entry(_FEATURES, "f", np.float64),
+    "integer": _Entry(_FEATURES, "b"),
+    "binary": _Entry(_FEATURES, "b"),
+    "metric": _Entry((), "U"),
+    "offset": _Entry(_FEATURES, "f", np.float64),
+    "scale": _Entry(_FEATURES, "f", np.float64),
+    "matrix": _Entry(("components", "features"), "f", optional=True),
+}
+_PLAIN_FIELDS = ("prototypes", "cell_purity", "class_factors")
+
+# NumPy would pickle labels that are Python objects, so they go as text beside their type's name.
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "bool": "True".__eq__,
+    "bytes": bytes.fromhex,
+}
+
+
+def to_arrays(fields: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    metric, population = fields["metric"], fields["population"]
+    values = {
+        **fields,
+        **fields["cells"]._asdict(),
+        **population.columns._asdict(),
+        **vars(metric),
+        **_encode_labels(fields["labels"]),
+        "metric": metric.name,
+        "loadings": population.loadings,
+    }
+    return {"fastcondense_version": np.array(VERSION)} | {
+        name: _narrowed(values[name]) if entry.dtype else np.asarray(values[name])
+        for name, entry in _ENTRIES.items()
+        if values.get(name) is not None
+    }
+
+
+def from_archive(archive: Archive) -> dict[str, Any]:
+    _check_version(archive)
+    sizes: dict[str, int] = {}
+    arrays = {
+        name: _checked(name, archive.read(name), sizes)
+        for name, entry in _ENTRIES.items()
+        if name in archive or not entry.optional
+    }
+    labels = _decode_labels(arrays["labels"], arrays.get("label_types"))
+    _check_agreement(arrays, labels)
+    names = arrays.get("feature_names")
+    return {
+        **{name: arrays[name] for name in _PLAIN_FIELDS},
+        "labels": labels,
+        "purity": float(arrays["purity"]),
+        "sharpness": float(arrays["sharpness"]),
+        "metric": Metric(
+            str(arrays["metric"]), arrays["offset"], arrays["scale"], arrays.get("matrix")
+        ),
+        "cells": Cells(*(arrays[name] for name in Cells._fields)),
+        "population": Population(
+            Columns(*(arrays[name] for name in Columns._fields)), arrays["loadings"]
+        ),
+        "feature_names": None if names is None else tuple(names.tolist()),
+    }
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """In 32 bits, if that loses nothing."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
+    return narrow if np.array_equal(narrow, values) else values
+
+
+def _encode_labels(labels: np.ndarray) -> dict[str, np.ndarray]:
+    if labels.dtype.kind in _ENTRIES["labels"].kinds:
+        return {"labels": labels}
+    values = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    for value in values:
+        if type(value).__name__ not in _PARSERS or (type(value) is str and value.endswith("\0")):
+            raise ValueError(
+                f"The label {value!r} cannot be saved. Use text, numbers or booleans as labels."
+            )
+    texts = [value.hex() if isinstance(value, bytes) else str(value) for value in values]
+    types = [type(value).__name__ for value in values]
+    return {"labels": np.array(texts), "label_types": np.array(types)}
+
+
+def _decode_labels(labels: np.ndarray, types: np.ndarray | None) -> np.ndarray:
+    if types is None:
+        return labels
+    kinds = set(types.tolist())
+    known = kinds <= {"int", "float", "bool"} or kinds in ({"str"}, {"bytes"})
+    if labels.dtype.kind != "U" or not known:
+        raise ValueError("'label_types' does not describe 'labels'")
+    pairs = zip(types.tolist(), labels.tolist(), strict=True)
+    return np.array([_PARSERS[kind](text) for kind, text in pairs], object)
+
+
+def _check_version(archive: Archive) -> None:
+    if "fastcondense_version" not in archive:
+        raise ValueError("it is an archive, but not a condensate")
+    version = archive.read("fastcondense_version")
+    if version.shape or version.dtype.kind not in "iu" or version < 1:
+        raise ValueError("its version is not a positive integer")
+    if version > VERSION:
+        raise ValueError(
+            f"its format is version {version}, which is newer than this release's {VERSION}. "
+            "Upgrade fastcondense"
+        )
+
+
+def _checked(name: str, array: np.ndarray, sizes: dict[str, int]) -> np.ndarray:
+    """The first array to have an axis sets its length in `sizes`."""
+    entry = _ENTRIES[name]
+    if array.dtype.kind not in entry.kinds:
+        raise ValueError(f"{name!r} has the wrong type, {array.dtype}")
+    lengths = zip(entry.axes, array.shape, strict=False)
+    agrees = all(sizes.setdefault(axis, length) == length for axis, length in lengths)
+    if array.ndim != len(entry.axes) or not array.size or not agrees:
+        raise ValueError(f"{name!r} has the wrong shape, {array.shape}")
+    with np.errstate(over="ignore"):  # A wider type may hold what this one cannot.
+        array = array.astype(entry.dtype or array.dtype, copy=False)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"{name!r} holds NaN or inf")
+    if not entry.signed and array.min() < 0:
+        raise ValueError(f"{name!r} holds a negative number")
+    return array
+
+
+def _check_agreement(arrays: Mapping[str, np.ndarray], labels: np.ndarray) -> None:
+    classes, numbers = np.unique(labels, return_inverse=True)
+    if len(classes) != len(arrays["class_factors"]):
+        raise ValueError("'labels' and 'class_factors' disagree on the number of classes")
+    if not np.bincount(numbers, arrays["weights"]).all():
+        raise ValueError("a class has no weight")
+    if not np.bincount(numbers, arrays["counts"]).all():
+        raise ValueError("a class has no rows")
+    for name in ("prototypes", "matrix"):
+        if name in arrays and arrays[name].dtype not in (np.float32, np.float64):
+            raise ValueError(f"{name!r} is neither float32 nor float64")
+    for name in ("sharpness", "class_factors"):
+        if not arrays[name].all():
+            raise ValueError(f"{name!r} holds 0")
+    if (arrays["lows"] > arrays["highs"]).any():
+        raise ValueError("'lows' exceeds 'highs'")

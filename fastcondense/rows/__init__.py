@@ -1,1 +1,0 @@
-"""Where rows live, and how a pass runs over them."""

@@ -1,0 +1,1 @@
+"""Exact nearest-centre search: the index, the choice of path, and the metric."""

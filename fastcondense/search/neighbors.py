@@ -1,0 +1,104 @@
+"""The public face of the search."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastcondense.inputs import (
+    as_table,
+    blocks,
+    check_choice,
+    check_number,
+    columns,
+    dense,
+    float_type,
+    reach_of,
+    safe_scale,
+)
+from fastcondense.kernels import threads
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.pairwise import EUCLIDEAN
+from fastcondense.search.index import RowIndex
+from fastcondense.search.pairwise import distances_between
+from fastcondense.search.paths import ALGORITHMS
+
+_BLOCK_VALUES = 2**24
+
+
+def nearest(
+    X: Any, centers: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find each row's `k` nearest centres, exactly.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, features)
+    centers : array-like of shape (centres, features)
+    k : int, at most the number of centres
+    algorithm : {"auto", "brute", "kd_tree", "projection"}
+        Changes the speed, never the answer.
+    n_jobs : int or None
+        Threads. None follows Numba's thread count.
+
+    Returns
+    -------
+    distances, indices : arrays of shape (rows, k)
+        Euclidean distances, ascending; ties go to the lowest index. They are float32 if both
+        inputs fit that type, and otherwise float64.
+    """
+    rows, points = as_table(X), dense(as_table(centers, "centers"))
+    if rows.shape[1] != points.shape[1]:
+        raise ValueError(f"X has {rows.shape[1]} features, but centers has {points.shape[1]}.")
+    check_number("k", k, 1, whole=True)
+    if k > len(points):
+        raise ValueError(f"k is {k}, but there are only {len(points)} centers.")
+    check_choice("algorithm", algorithm, ALGORITHMS)
+    with threads.use(n_jobs, rows, points):
+        reach = max(reach_of(rows, columns(X)), reach_of(points, columns(centers), "centers"))
+        if not rows.shape[0]:
+            return np.empty((0, k), float_type(rows, points)), np.empty((0, k), np.int32)
+        parts = [
+            index.nearest(scaled, int(k))
+            for index, scaled in indexes(rows, points, reach, algorithm)
+        ]
+    distances, indices = map(joined, zip(*parts, strict=True))
+    return _scaled(distances, 1 / safe_scale(reach)), indices
+
+
+def assign(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> np.ndarray:
+    return joined([index.assign(points) for index, points in indexes(X, centers, reach, algorithm)])
+
+
+def all_distances(X: Any, centers: np.ndarray, reach: float) -> np.ndarray:
+    """Every Euclidean distance, (rows, centres), by direct differences."""
+    table = distances_between(X, centers, EUCLIDEAN, reach, _blocks(X))
+    return table.astype(float_type(X, centers), copy=False)
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def indexes(
+    X: Any, centers: np.ndarray, reach: float, algorithm: str, groups: int = 1
+) -> Iterator[tuple[RowIndex, np.ndarray]]:
+    """An index for each block of rows, and the centres in the same units.
+
+    The centres may be searched as so many `groups`.
+    """
+    scale = safe_scale(reach)
+    for block in _blocks(X):
+        rows = frozen(_scaled(dense(X[block]), scale), float_type(X, centers))
+        index = RowIndex(rows, reach * scale, algorithm, len(centers) / groups, searches=groups)
+        yield index, _scaled(centers, scale)
+
+
+def _blocks(X: Any) -> Iterator[slice]:
+    """Large blocks suit a tree, and cost nothing where they need no converting."""
+    ready = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype == float_type(X)
+    return blocks(X, _BLOCK_VALUES if ready else _BLOCK_VALUES // 8)
+
+
+def _scaled(values: np.ndarray, scale: float) -> np.ndarray:
+    return values if scale == 1 else values * np.float64(scale)

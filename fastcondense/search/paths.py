@@ -1,0 +1,59 @@
+"""Which search path pays. Costs are per row, in units of one feature of one centre screened."""
+
+import math
+
+import numpy as np
+
+from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.linear import leading_directions, multiply
+from fastcondense.kernels.projection import SKETCH_EXPONENT, Frame, slack_for
+from fastcondense.kernels.simd import LANES, PANEL
+from fastcondense.kernels.tree import FANOUT
+
+ALGORITHMS = ("auto", "brute", "kd_tree", "projection")
+
+_SIFT = 8  # Keeping the lowest bounds, for each centre.
+_SPLIT = 300  # One level of the tree.
+_PROJECT = 200  # Finding directions and projecting on them, for each feature.
+_MEASURE = 8  # One feature of a direct distance.
+
+
+def promising_path(rows: float, features: int, centers: float, searches: float, room: float) -> str:
+    """The path to try on groups of this size. The first search shows whether it was right."""
+    if features >= 96 and centers >= 48 and rows >= 256 and centers * searches >= _PROJECT:
+        return "projection"
+    if features > min(20, room / 4 - 2) or centers < 32 or rows < 64 * LANES:
+        return "brute"
+    # The more features, the less likely a tree prunes, so the less its building may cost.
+    stake = min(2 / features, 0.7) * searches * centers * (features + _SIFT)
+    return "kd_tree" if _SPLIT * (2 + math.log(rows / LANES, FANOUT)) < stake else "brute"
+
+
+def tree_pays(pairs: int, screened: int) -> bool:
+    return screened < 0.6 * pairs
+
+
+def projection_pays(frame: Frame, pairs: int, measured: int) -> bool:
+    directions, features = frame.basis.shape
+    return pairs * directions + measured * features * _MEASURE < pairs * features
+
+
+def with_basis(frame: Frame, basis: np.ndarray) -> Frame:
+    return frame._replace(basis=basis, slack=slack_for(basis.shape[1], len(basis)))
+
+
+def principal_basis(
+    X: np.ndarray, frame: Frame, pairs: float, room: float
+) -> tuple[np.ndarray, bool]:
+    """Directions that hold much of the spread, and whether they hold enough to be worth a try.
+
+    They come from a sample that costs a few percent of screening so many row-centre `pairs`.
+    """
+    n, d = X.shape
+    count = max(int(min(d // 4, 64, room / 4 - 2)) // PANEL, 1) * PANEL
+    size = int(np.clip(0.002 * pairs / count, 3 * count, 2048))
+    sample = X[:: -(-n // size)] * frame.scale + frame.shift
+    sample = frozen(sample * 2.0**-SKETCH_EXPONENT, np.float32)
+    unseen, taught = np.split(sample, [len(sample) // 8])
+    basis = leading_directions(taught, count, rounds=2).astype(np.float32)
+    return basis, np.square(multiply(unseen, basis)).sum() > 0.55 * np.square(unseen).sum()

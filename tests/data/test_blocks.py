@@ -1,0 +1,210 @@
+"""Rows on disk, in narrow types or sparse, read a block at a time."""
+
+import mmap
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import fastcondense as fc
+from fastcondense.data import chunked, partitions, scan
+from fastcondense.data.memory import Prototypes
+from fastcondense.data.opening import Source
+from fastcondense.kernels.forces import NEIGHBOURS, SOFTMAX, Rule
+from tests.support import (
+    accuracy,
+    assert_same,
+    each_condenser,
+    each_estimator,
+    each_kmeans,
+    predict,
+    tangle,
+)
+
+X, Y = tangle(4000)
+X = (8 * X + 128).round().clip(0, 255).astype(np.float32)  # Exact in every type below.
+
+
+def mapped(rows, folder):
+    np.save(folder / "rows.npy", rows)
+    return np.load(folder / "rows.npy", mmap_mode="r")
+
+
+KINDS = {
+    "memmap": mapped,
+    "memmap by columns": lambda rows, folder: mapped(np.asfortranarray(rows), folder),
+    "uint8": lambda rows, folder: rows.astype(np.uint8),
+    "float16": lambda rows, folder: rows.astype(np.float16),
+    "csr": lambda rows, folder: sparse.csr_array(rows),
+    "csc": lambda rows, folder: sparse.csc_matrix(rows),
+}
+each_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    """Blocks of 700 rows and a sample of 1,000. Plain float arrays still stay in memory."""
+    monkeypatch.setattr(partitions, "_COPY_LIMIT", 0)
+    monkeypatch.setattr(scan, "_SAMPLE_MOST", 1000)
+    for module in (chunked, scan):
+        monkeypatch.setattr(module, "BLOCK_VALUES", 2800)
+
+
+def loaded(rows, weights):
+    source = Source(rows, Y, weights, {0: 2.0}, None)
+    source.load(np.full(3, 4), "auto", np.random.default_rng(0))
+    return source
+
+
+@each_kind
+@each_condenser
+def test_condensing_is_as_good_as_in_memory(cls, kind, tmp_path):
+    rows = KINDS[kind](X, tmp_path)
+    model, usual = (cls(24, random_state=0).fit(table, Y) for table in (rows, X))
+    assert accuracy(model, rows, Y) >= accuracy(usual, X, Y) - 0.015
+    assert model.condensate_.prototypes.dtype == np.float32
+    assert model.condensate_.cells.counts.sum() == len(X)
+
+
+@each_kind
+@each_kmeans
+def test_kmeans_is_as_good_as_in_memory(cls, kind, tmp_path):
+    rows = KINDS[kind](X, tmp_path)
+    model, usual = (cls(15, init=X[:15], random_state=0).fit(table) for table in (rows, X))
+    assert model.inertia_ == pytest.approx(usual.inertia_, rel=1e-5 if cls is fc.KMeans else 0.05)
+    assert model.score(X) == pytest.approx(-model.inertia_, rel=1e-5)
+    assert_array_equal(model.labels_, model.predict(X))
+
+
+@each_kind
+def test_predictions_do_not_depend_on_the_container(kind, tmp_path, monkeypatch):
+    model, rows = fc.PrototypeClassifier(24, random_state=0).fit(X, Y), KINDS[kind](X, tmp_path)
+
+    def answers(table):
+        return model.predict(table), model.predict_proba(table), *model.condensate_.nearest(table)
+
+    expected = answers(X)
+    monkeypatch.setattr("fastcondense.model.predictor._BLOCK_VALUES", 2800)
+    assert_same(answers(rows), expected)
+
+
+def test_passes_over_blocks_equal_passes_in_memory():
+    rows, weights = X.astype(float), np.random.default_rng(0).integers(3, size=len(X)) / 2
+    sources = loaded(sparse.csr_array(rows), weights), loaded(rows, weights)
+    assert isinstance(sources[0].rows, spread.SpreadRows)
+    order = np.argsort(Y[:12], kind="stable")
+    layout = Prototypes(
+        rows[order] + np.random.default_rng(1).random((12, 4)), Y[order].astype("i4")
+    )
+
+    def passes(source):
+        rows, unit = source.rows, source.copy.weight_unit
+        sums = rows.forces(layout, Rule(SOFTMAX, NEIGHBOURS, 50.0, 0.3, 0.1))
+        means = rows.clusters(np.full(3, 4), 1).means(layout.points, np.ones(3, bool))
+        counts, moments = rows.class_counts(layout).toarray(), rows.moments()[1:]
+        return sums.forces / unit, sums.sizes, counts / unit, means, *moments
+
+    for actual, expected in zip(*map(passes, sources), strict=True):
+        assert_allclose(actual, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("total", [1, 3, 64])
+def test_batches_cover_each_row_once(total):
+    whole = partitions.Partition(X, Y, None)
+    batches = (partitions.read(whole, 400, partitions.Batch(i, total)) for i in range(total))
+    rows = np.concatenate([block.rows for blocks in batches for block in blocks])
+    assert_array_equal(np.sort(rows), np.arange(len(X)))
+
+
+def test_cells_and_columns_describe_all_rows():
+    start = {"init": (X[:12] + 0.3, Y[:12]), "rule": None, "metric": "euclidean"}
+    one, other = (fc.Condenser(**start).fit(t, Y).condensate_ for t in (X.astype("u1"), X))
+    assert_allclose(np.column_stack(one.cells), np.column_stack(other.cells), rtol=1e-6)
+    assert_same(one.population.columns, other.population.columns)
+
+
+@each_condenser
+def test_rows_sorted_by_class_and_a_class_of_one_row(cls):
+    order = np.argsort(Y, kind="stable")
+    rows, labels = X[order].astype(np.uint8), np.append(Y[order][:-1], 9)
+    model = cls(24, random_state=0).fit(rows, Y[order])
+    assert accuracy(model, X, Y) >= accuracy(cls(24, random_state=0).fit(X, Y), X, Y) - 0.015
+    assert_array_equal(model.fit(rows, labels).condensate_.cells.means[-1], rows[-1])
+
+
+@each_estimator
+def test_rows_of_weight_zero_do_not_count(cls):
+    absent = np.arange(len(X)) < 1500  # Two whole blocks, and part of a third.
+    rows, labels = np.where(absent[:, None], 2000, X).astype(np.float16), np.where(absent, 7, Y)
+    model = cls(12, random_state=0).fit(rows, labels, ~absent)
+    if hasattr(model, "condensate_"):
+        assert model.classes_.tolist() == [0, 1, 2]
+        assert model.condensate_.cells.counts.sum() == 2500
+        assert model.condensate_.population.columns.highs.max() <= 255
+    else:
+        assert model.cluster_centers_.max() <= 255
+        assert len(model.labels_) == len(X)
+
+
+def test_snapped_prototypes_name_their_rows():
+    model = fc.Condenser(12, snap=True, random_state=0).fit(X.astype(np.uint8), Y)
+    assert_array_equal(model.condensate_.prototypes, X[model.sample_indices_])
+
+
+@each_estimator
+@pytest.mark.parametrize("kind", ["memmap", "float16", "csc"])
+def test_nan_is_named_by_row_and_column(cls, kind, tmp_path):
+    rows = X.copy()
+    rows[3210, 2] = np.nan
+    rows = KINDS[kind](rows, tmp_path)
+    with pytest.raises(ValueError, match=r"Column 2 .* NaN, first in row 3210"):
+        cls(6).fit(rows, Y)
+    with pytest.raises(ValueError, match=r"Column 2 .* NaN, first in row 3210"):
+        predict(cls(6, random_state=0).fit(X, Y), rows)
+
+
+@each_estimator
+def test_too_many_values_are_refused_before_a_row_is_read(cls, monkeypatch):
+    monkeypatch.delattr(partitions.LocalStore, "run")
+    with pytest.raises(ValueError, match="limit is 67,108,864"):
+        cls(100).fit(sparse.csr_array((len(Y), 10**6)), Y)
+
+
+@each_estimator
+def test_too_many_rows_are_refused_before_one_is_read(cls, monkeypatch):
+    monkeypatch.delattr(partitions.LocalStore, "run")
+    rows = np.broadcast_to(np.uint8(0), (2**31, 1))
+    with pytest.raises(ValueError, match="2,147,483,648 rows; the limit"):
+        cls(2).fit(rows, rows[:, 0])
+
+
+def test_any_view_of_a_mapped_file_is_read_in_blocks(tmp_path):
+    views = np.asarray(mapped(X, tmp_path))[::2], np.frombuffer(mmap.mmap(-1, 64)).reshape(4, 2)
+    assert not any(map(partitions.fits_in_memory, views))
+    assert partitions.fits_in_memory(np.array(views[0])[::2])
+
+
+def test_values_whose_squares_overflow_still_make_a_valid_file():
+    rows = sparse.csr_array(X.astype(float) * 1e200)
+    condensate = fc.Condenser(6, random_state=0).fit(rows, Y).condensate_
+    assert len(fc.Condensate.from_bytes(condensate.to_bytes())) == 6
+
+
+@each_estimator
+@pytest.mark.parametrize("kind", ["memmap", "uint8", "csr"])
+def test_memory_is_far_below_a_float_copy(cls, kind, tmp_path, monkeypatch):
+    for module in ("rows.spread", "rows.scan"):
+        monkeypatch.setattr(f"fastcondense.{module}.BLOCK_VALUES", 2**16)
+    monkeypatch.setattr("fastcondense.search.neighbors._BLOCK_VALUES", 2**18)
+    table, labels = np.tile(X, (25, 16)), np.tile(Y, 25)
+    rows, model = KINDS[kind](table, tmp_path), cls(6, max_iter=1, random_state=0)
+    model.fit(rows[:4000], Y)  # Loading kernels is not counted.
+    tracemalloc.start()
+    try:
+        model.fit(rows, labels)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < table.nbytes / 3
