@@ -47,7 +47,7 @@ def disk(inputs: Inputs) -> Iterator[Table]:
             table.add(
                 estimator.__name__,
                 in_unit(SECONDS, {"from disk": seconds})
-                | in_unit(COST, {"time a row / in memory": seconds / in_memory})
+                | in_unit(COST, {"time per row / in memory": seconds / in_memory})
                 | in_unit(MEGABYTES, {"anonymous memory": (peak - small[0].nbytes) / 1e6})
                 | in_unit(PERCENT, {"accuracy": _accuracy(model, test)}),
             )

@@ -26,14 +26,14 @@ N_MEDOIDS = {
 }
 LOSS = Unit("{:.0f}")
 MEGABYTES = Unit("{:.0f} MB")
-_MOST_ROWS_IN_A_MATRIX = 20_000
+_MOST_ROWS_IN_PER_MATRIX = 20_000
 
 
 def kmedoids(inputs: Inputs) -> Iterator[Table]:
     table = Table("Euclidean k-medoids of scaled data (set / k)")
     for name, data in inputs.sets(N_MEDOIDS):
         X, methods = data.scaled.X, {"fastcondense": _ours}
-        if find_spec("kmedoids") and len(X) <= _MOST_ROWS_IN_A_MATRIX:
+        if find_spec("kmedoids") and len(X) <= _MOST_ROWS_IN_PER_MATRIX:
             methods["FasterPAM"] = faster_pam
         if find_spec("onebatch"):
             methods["OneBatchPAM"] = one_batch_pam

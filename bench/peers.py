@@ -95,7 +95,7 @@ def _pykdtree_search(X: Array, centers: Array) -> Any:
 def _faiss_lloyd(X: Array, start: Array) -> Array:
     import faiss
 
-    # By default it trains on a sample of 256 rows a centre.
+    # By default it trains on a sample of 256 rows per centre.
     model = faiss.Kmeans(
         X.shape[1], len(start), niter=LLOYD_ITERATIONS, max_points_per_centroid=len(X)
     )

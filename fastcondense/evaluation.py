@@ -28,11 +28,11 @@ from fastcondense.inputs import (
     float_type,
     is_dask,
     is_sparse,
-    reach_of,
+    max_abs_of,
 )
 from fastcondense.kernels import threads
 from fastcondense.model.condensate import Condensate
-from fastcondense.search.ordering import fair_order
+from fastcondense.search.ordering import stratified_order
 
 
 class Result(NamedTuple):
@@ -166,8 +166,8 @@ def _split(
 ) -> tuple[_Rows, _Rows]:
     """Training rows, in an order of which any start is a stratified subset, and test rows."""
     table, labels = _checked(X, y, "X")
-    classes, numbers = encode_labels(labels)
-    order = fair_order(numbers, rng)
+    classes, codes = encode_labels(labels)
+    order = stratified_order(codes, rng)
 
     def take(rows: np.ndarray) -> _Rows:
         return _Rows(like_table(X, table[rows]), labels[rows])
@@ -192,7 +192,7 @@ def _checked(X: Any, y: Any, name: str) -> _Rows:
         )
     table, labels = as_table(X, name), np.asarray(y)
     labels = labels if labels.ndim == 1 else column_or_1d(labels)
-    reach_of(table, columns(X), name)
+    max_abs_of(table, columns(X), name)
     if table.shape[0] != len(labels) or not len(labels):
         raise ValueError(f"{name} has {table.shape[0]} rows and {len(labels)} labels.")
     return _Rows(table, labels)
@@ -205,7 +205,7 @@ class _Trial:
         self.train, self.test, self.recipe = train, test, recipe
         self.bytes = _bytes_of(as_table(train.X)) + train.y.nbytes
         self._n_classes = len(encode_labels(train.y)[0])
-        self._test_numbers = encode_labels(test.y)[1]
+        self._test_codes = encode_labels(test.y)[1]
 
     def condensed(self, condenser: Any, rng: np.random.Generator) -> Result:
         condensate, seconds = _timed(lambda: condenser.fit(*self.train).condensate_)
@@ -232,7 +232,7 @@ class _Trial:
     def _scores(self, train: Callable[[], Any]) -> tuple[float, float, float]:
         model, seconds = _timed(train)
         right = ask(model, "predict", self.test.X) == self.test.y
-        recalls = np.bincount(self._test_numbers, right) / np.bincount(self._test_numbers)
+        recalls = np.bincount(self._test_codes, right) / np.bincount(self._test_codes)
         return float(right.mean()), float(recalls.mean()), seconds
 
 

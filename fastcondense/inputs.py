@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.vectors import MAX_VALUE, magnitude
+from fastcondense.kernels.vectors import MAX_VALUE, max_abs_value
 
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
@@ -60,18 +60,18 @@ def refuse_text(X: Any, name: str = "X") -> None:
                 )
 
 
-def reach_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -> float:
+def max_abs_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -> float:
     """The largest absolute value. Raises on NaN and on values out of range, naming where."""
     check_length(table, name)
     values = table.data if is_sparse(table) else table
     if not values.size:
         return 0.0
     if values.dtype in (np.float32, np.float64) and values.flags.forc:
-        reach = magnitude(frozen(values.ravel("K")))
+        max_abs = max_abs_value(frozen(values.ravel("K")))
     else:
-        reach = max(float(values.max()), -float(values.min()))
-    if reach <= MAX_VALUE:
-        return reach
+        max_abs = max(float(values.max()), -float(values.min()))
+    if max_abs <= MAX_VALUE:
+        return max_abs
     for block in blocks(table):
         part = dense(table[block]).astype(np.float64)
         for row, column in np.argwhere(~(np.abs(part) <= MAX_VALUE))[:1]:
@@ -121,9 +121,9 @@ def float_type(*tables: np.ndarray) -> np.dtype:
     return np.dtype(np.float32 if exact else np.float64)
 
 
-def safe_scale(reach: float) -> float:
+def safe_scale(max_abs: float) -> float:
     """1, or a power of two that brings such values to where float64 holds their squares."""
-    exponent = math.frexp(reach)[1]
+    exponent = math.frexp(max_abs)[1]
     return 1.0 if abs(exponent) < 400 else math.ldexp(1.0, min(440 - exponent, 1000))
 
 
@@ -158,8 +158,8 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distinct = set(y)
         _refuse_non_labels(list(distinct))
         classes = np.array(sorted(distinct), object)
-        numbers = {label: number for number, label in enumerate(classes)}
-        return classes, np.fromiter(map(numbers.__getitem__, y), np.int32, len(y))
+        codes = {label: number for number, label in enumerate(classes)}
+        return classes, np.fromiter(map(codes.__getitem__, y), np.int32, len(y))
     if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < max(len(y), 256):
         present = np.zeros(int(y.max()) + 1, bool)  # A table is quicker than either.
         present[y] = True

@@ -69,13 +69,13 @@ def pair_forces(X, y, weights, points, labels, temperature=None):
     return forces, loads, active
 
 
-def softmax_forces(X, y, weights, points, labels, m, temperature, fidelity, doubt):
+def softmax_forces(X, y, weights, points, labels, m, temperature, fidelity, smoothing):
     """Each prototype's summed force, and how many rows are active."""
     forces, active = np.zeros(points.shape), 0
     for x, label, weight, D, near in zip(X, y, weights, *nearest(X, points, m), strict=True):
         P, agrees = softmax(D, temperature), labels[near] == label
         p = P[agrees].sum()
-        strengths = (P * agrees - P * p) / (p + doubt)
+        strengths = (P * agrees - P * p) / (p + smoothing)
         strengths[agrees.argmax()] += fidelity * agrees.any()
         forces[near] += weight * strengths[:, None] * (x - points[near])
         active += agrees.any() and not agrees.all()

@@ -31,7 +31,7 @@ from .cases import Case, Contests, draw
 TITLE = "the features around condensing"
 SITES, BATCHES = 4, 10
 # Beyond these, a peer takes over ten seconds or gigabytes.
-_MOST_ROWS_IN_A_MATRIX, _MOST_ROWS_IN_ONE_BATCH, _MOST_MEDOIDS = 5000, 200_000, 2000
+_MOST_ROWS_IN_PER_MATRIX, _MOST_ROWS_IN_ONE_BATCH, _MOST_MEDOIDS = 5000, 200_000, 2000
 _LARGEST_TABLE = 10**8  # Rows times medoids.
 _MOST_SVC_ROWS, _MOST_SVC_CLASSES, _MOST_SVC_VALUES = 20_000, 100, 2 * 10**6
 _SVC_QUERIES = 2000
@@ -46,7 +46,7 @@ def contests(case: Case) -> Contests:
 def _medoids(case: Case, X: Any, y: Array, weights: Array | None) -> Contests:
     k, options = case.prototypes, {"random_state": 0, "n_jobs": case.threads}
     fit = partial(fc.KMedoids(k, **options).fit, X, None, weights)
-    if find_spec("kmedoids") and case.rows <= _MOST_ROWS_IN_A_MATRIX:
+    if find_spec("kmedoids") and case.rows <= _MOST_ROWS_IN_PER_MATRIX:
         yield "KMedoids, FasterPAM", fit, partial(medoids.faster_pam, X, k)
     if find_spec("onebatch") and case.rows <= _MOST_ROWS_IN_ONE_BATCH and k <= _MOST_MEDOIDS:
         peer = partial(medoids.one_batch_pam, np.asarray(X), k, weights)

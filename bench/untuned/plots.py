@@ -18,7 +18,7 @@ from ..data import Array
 from .cases import Case, Contests, draw
 
 TITLE = "plots"
-_MOST_ROWS, _MOST_PICTURED_CLASSES, _PICTURES_A_CLASS = 10**6, 20, 10
+_MOST_ROWS, _MOST_PICTURED_CLASSES, _PICTURES_PER_CLASS = 10**6, 20, 10
 
 
 def contests(case: Case) -> Contests:
@@ -55,7 +55,7 @@ def _scatter(X: Array, colours: Array, points: Array, ax: Any) -> None:
 
 
 def _grid(condensate: Any, shape: tuple[int, int], ax: Any) -> None:
-    grid = ax.figure.subplots(len(condensate.classes), _PICTURES_A_CLASS, squeeze=False)
+    grid = ax.figure.subplots(len(condensate.classes), _PICTURES_PER_CLASS, squeeze=False)
     for label, line in zip(condensate.classes, grid, strict=True):
         own = condensate.prototypes[condensate.labels == label]
         for cell, point in zip(line, own, strict=False):

@@ -11,7 +11,7 @@ from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.progress import silent
 
-_SAMPLE_A_COLOR, _LEAST_SAMPLE, _MOST_SAMPLE = 1024, 2**15, 2**22
+_SAMPLE_PER_COLOR, _LEAST_SAMPLE, _MOST_SAMPLE = 1024, 2**15, 2**22
 _MAX_ITER, _TOL = 60, 1e-5
 _MISSED_SHARE = 0.01  # Colours that the sample missed are let in if they make this much error.
 _BLOCK_VALUES = 2**20
@@ -81,17 +81,17 @@ class _Quantizer:
         self.range = float(pixels.min()), float(pixels.max())
         if not np.isfinite(self.range).all():
             raise ValueError("image holds NaN or inf. Replace such values first.")
-        self.reach = max(-self.range[0], self.range[1])
-        if pixels.dtype.kind in "iu" and self.reach >= 2**53:
+        self.max_abs = max(-self.range[0], self.range[1])
+        if pixels.dtype.kind in "iu" and self.max_abs >= 2**53:
             raise ValueError("image holds integers too large for float64. Scale them down first.")
-        self.unit = safe_scale(self.reach)
+        self.unit = safe_scale(self.max_abs)
 
     def run(self) -> tuple[np.ndarray, np.ndarray]:
         """Fit a palette to a sample. If that missed colours that matter, fit again with them."""
         if self.pixels[0].nbytes == 1:
             return self._run_on_levels()
         n = len(self.pixels)
-        size = min(max(_SAMPLE_A_COLOR * self.n_colors, _LEAST_SAMPLE), _MOST_SAMPLE)
+        size = min(max(_SAMPLE_PER_COLOR * self.n_colors, _LEAST_SAMPLE), _MOST_SAMPLE)
         if n <= 2 * size:
             palette = self._fit(*_histogram(self.pixels))
             return palette, self._paint(palette)[0]
@@ -153,7 +153,7 @@ class _Quantizer:
 
     def _points(self, colors: np.ndarray, weights: Any = 1.0) -> Points:
         weights = np.broadcast_to(weights, len(colors))
-        return Points(self._as_floats(colors), weights, self.reach * self.unit, "auto")
+        return Points(self._as_floats(colors), weights, self.max_abs * self.unit, "auto")
 
     def _as_floats(self, colors: np.ndarray) -> np.ndarray:
         """Colours as the kernels take them."""

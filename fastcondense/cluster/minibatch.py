@@ -21,7 +21,7 @@ _ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
 @dataclass(frozen=True)
 class RunningMeans:
     centers: np.ndarray
-    masses: np.ndarray  # The weight that each has won.
+    weight_sums: np.ndarray  # The weight that each has won.
     unchecked: int = 0  # Rows seen since the last look for starved centres.
     cost: float = 0.0  # The last batch's mean squared distance, before its step.
 
@@ -49,19 +49,19 @@ def step(
     k = len(state.centers)
     distances, cells = (part[:, 0] for part in batch.index(k).nearest(state.centers))
     sums, centers = empty_cells(state.centers), state.centers.copy()
-    sums.masses[:] = state.masses
+    sums.weight_sums[:] = state.weight_sums
     move_rows(batch.X, frozen(batch.weights), np.full_like(cells, -1), cells, sums, centers)
     cost = inertia_of(distances, batch.weights) / batch.weights.sum()
     unchecked = state.unchecked + len(batch)
     if unchecked >= _ROWS_BETWEEN_CHECKS * k:
-        _reseed_starved(centers, sums.masses, batch, distances, cost, starvation, rng)
+        _reseed_starved(centers, sums.weight_sums, batch, distances, cost, starvation, rng)
         unchecked = 0
-    return RunningMeans(centers, sums.masses, unchecked, cost)
+    return RunningMeans(centers, sums.weight_sums, unchecked, cost)
 
 
 def _reseed_starved(
     centers: np.ndarray,
-    masses: np.ndarray,
+    weight_sums: np.ndarray,
     batch: Points,
     distances: np.ndarray,
     cost: float,
@@ -69,16 +69,22 @@ def _reseed_starved(
     rng: np.random.Generator,
 ) -> None:
     """Move centres that win under `starvation` of the most, unless they hold a far cluster."""
-    starved = np.flatnonzero(masses < starvation * masses.max())
+    starved = np.flatnonzero(weight_sums < starvation * weight_sums.max())
     if not (len(starved) and cost):
         return
-    gaps = RowIndex(frozen(centers[starved]), batch.reach, "brute", 1).nearest(centers, 2)[0][:, 1]
-    losses = (masses[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
-    losses[masses[starved] == 0] = 0
-    chances = batch.weights * np.square(distances, dtype=np.float64)
-    cheap = starved[losses < starvation * masses.mean() * cost][: np.count_nonzero(chances) // 2]
-    centers[cheap] = batch.X[rng.choice(len(batch), len(cheap), False, chances / chances.sum())]
-    masses[cheap] = _TRACE
+    gaps = RowIndex(frozen(centers[starved]), batch.max_abs, "brute", 1).nearest(centers, 2)[0][
+        :, 1
+    ]
+    losses = (weight_sums[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
+    losses[weight_sums[starved] == 0] = 0
+    probabilities = batch.weights * np.square(distances, dtype=np.float64)
+    cheap = starved[losses < starvation * weight_sums.mean() * cost][
+        : np.count_nonzero(probabilities) // 2
+    ]
+    centers[cheap] = batch.X[
+        rng.choice(len(batch), len(cheap), False, probabilities / probabilities.sum())
+    ]
+    weight_sums[cheap] = _TRACE
 
 
 def minibatch(

@@ -8,12 +8,12 @@ from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tiles import empty_lanes, tiles_of
 from fastcondense.search.ordering import bounds_of, by_group, cut, group_sizes, tile_order
 
-_ROWS_A_CENTER, _FEWEST_CENTERS, _FEWEST_A_GROUP = 16, 64, 4
+_ROWS_PER_CENTER, _FEWEST_CENTERS, _FEWEST_PER_GROUP = 16, 64, 4
 _SAMPLE_BYTES = 2**24
 _THOROUGH = 4  # Times as many rows, for a start that decides the result...
 _AFFORDABLE = 2**30  # ...as long as centres * rows * features stays below this.
 _SPAN_TILES = 8
-_VALUES_A_CALL = 2**28  # Keeps each kernel call short enough for Ctrl-C.
+_VALUES_PER_CALL = 2**28  # Keeps each kernel call short enough for Ctrl-C.
 
 
 def seed(
@@ -23,8 +23,8 @@ def seed(
     counts = np.diff(clusters.bounds)
     groups = np.zeros(len(clusters.weights), np.int32) if groups is None else groups
     row_bytes = clusters.index.X[0].nbytes
-    wanted = np.maximum(counts, _FEWEST_CENTERS // len(counts) + _FEWEST_A_GROUP)
-    wanted = wanted * np.clip(_SAMPLE_BYTES / (wanted.sum() * row_bytes), 3, _ROWS_A_CENTER)
+    wanted = np.maximum(counts, _FEWEST_CENTERS // len(counts) + _FEWEST_PER_GROUP)
+    wanted = wanted * np.clip(_SAMPLE_BYTES / (wanted.sum() * row_bytes), 3, _ROWS_PER_CENTER)
     if thorough:
         work = (counts * wanted).sum() * clusters.index.X.shape[1]
         room = _SAMPLE_BYTES / (wanted.sum() * row_bytes)
@@ -37,7 +37,7 @@ def seed(
     X, frame = clusters.index.X, clusters.index.frame
     tiles = tiles_of(X, rows[order].astype(np.uint32), frame.shift, frame.scale)
     state = _begin(weights[order].astype(X.dtype), tile_bounds, clusters.bounds, rng)
-    steps = max(_VALUES_A_CALL // tiles.size, 1)
+    steps = max(_VALUES_PER_CALL // tiles.size, 1)
     for start in range(0, counts.max(), steps):
         add_seeds(tiles, state, start, min(start + steps, counts.max()))
     return rows[order.ravel()[state.chosen]]
@@ -74,7 +74,7 @@ def _sample(
     owners = np.arange(len(counts)).repeat(counts)
     rough = by_group(groups)[bounds_of(sizes)[owners] + rng.integers(sizes[owners])]
     distances, cells = clusters.index.nearest(clusters.index.X[rough], bounds=clusters.bounds)
-    chances, stream = np.empty(len(groups)), int(rng.integers(2**62))
-    sample_by_cost(distances.ravel(), cells.ravel(), weights, owners, quotas, stream, chances)
-    rows = np.flatnonzero(chances > 0)
-    return rows, weights[rows] / chances[rows]
+    probabilities, stream = np.empty(len(groups)), int(rng.integers(2**62))
+    sample_by_cost(distances.ravel(), cells.ravel(), weights, owners, quotas, stream, probabilities)
+    rows = np.flatnonzero(probabilities > 0)
+    return rows, weights[rows] / probabilities[rows]

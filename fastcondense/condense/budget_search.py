@@ -7,9 +7,9 @@ import numpy as np
 from fastcondense.condense.budgets import count_distinct, split_total
 from fastcondense.condense.initialization import per_class_kmeans
 from fastcondense.condense.settings import Settings
-from fastcondense.condense.training import rehearse
+from fastcondense.condense.training import validation_fit
 from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import LabelledRows
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.search.ordering import bounds_of, by_group
 
 _LADDER = np.array([*range(1, 13), 14, 16, 20, 24, 32, 40, 48, 64])
@@ -35,12 +35,12 @@ def search_budgets(
 
 
 def _accuracy_curve(
-    rows: LabelledRows, settings: Settings, rng: np.random.Generator
+    rows: MemoryDataset, settings: Settings, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """Double the total until held-out accuracy has stopped rising."""
     totals, scores = [rows.n_classes], []
     while True:
-        scores.append(rehearse(rows, split_total(totals[-1], rows), settings, rng).accuracy)
+        scores.append(validation_fit(rows, split_total(totals[-1], rows), settings, rng).accuracy)
         rise = max(scores) - max(scores[:-_PATIENCE], default=-1)
         # The first few doublings can be flat where classes interleave finely.
         settled = rise <= settings.budget_tolerance / 2 and totals[-1] ** 2 >= len(rows)
@@ -50,12 +50,12 @@ def _accuracy_curve(
 
 
 def _class_curves(
-    rows: LabelledRows, with_silhouette: bool, rng: np.random.Generator
+    rows: MemoryDataset, with_silhouette: bool, rng: np.random.Generator
 ) -> list[dict[str, np.ndarray]]:
     """Each class's mean squared distance to k centres, for k up the ladder."""
     members = np.split(by_group(rows.classes), bounds_of(rows.class_sizes())[1:-1])
     rows = rows[np.concatenate([own[:_CLASS_SAMPLE] for own in members])]
-    bounds, masses = bounds_of(rows.class_sizes()), rows.class_masses()
+    bounds, weight_sums = bounds_of(rows.class_sizes()), rows.class_masses()
     most = count_distinct(rows, np.ceil(2 * np.sqrt(np.diff(bounds))).astype(np.intp))
     inertias, cells = [], []
     for k in _LADDER[: np.searchsorted(_LADDER, most.max(), "right")]:
@@ -63,7 +63,8 @@ def _class_curves(
             per_class_kmeans(rows, np.minimum(most, k), 20, rng)
         )
         inertias.append(
-            np.bincount(rows.classes, rows.weights * np.square(distances, dtype=float)) / masses
+            np.bincount(rows.classes, rows.weights * np.square(distances, dtype=float))
+            / weight_sums
         )
         cells.append(nearest)
     curves = []

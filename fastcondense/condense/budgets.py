@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import LabelledRows
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.inputs import check_number
 from fastcondense.kernels.seeding import distinct_rows
 
@@ -50,7 +50,7 @@ def _shares(sizes: np.ndarray) -> np.ndarray:
     return np.maximum(roots, _FLOOR * roots.sum() / (len(roots) - _FLOOR))
 
 
-def count_distinct(rows: LabelledRows, limits: np.ndarray) -> np.ndarray:
+def count_distinct(rows: MemoryDataset, limits: np.ndarray) -> np.ndarray:
     """Distinct rows in each class, counted as far as its limit."""
     found = distinct_rows(rows.X, rows.classes, np.minimum(limits, rows.class_sizes()))
     return np.bincount(rows.classes[found], minlength=rows.n_classes)
@@ -95,10 +95,10 @@ def _total(budget: Any, n_rows: int, n_classes: int) -> int:
 
 
 def _from_dict(budget: Mapping, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    codes = {label: number for number, label in enumerate(classes.tolist())}
     for label, count in budget.items():
-        if label not in numbers:
+        if label not in codes:
             raise ValueError(f"n_prototypes names the class {label!r}, which has no rows in y.")
         check_number(f"n_prototypes[{label!r}]", count, 1, whole=True)
-        counts[numbers[label]] = min(count, 2**31)
+        counts[codes[label]] = min(count, 2**31)
     return counts

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 from fastcondense.model.probability import log_distances, probabilities
 from fastcondense.search.ordering import by_group
 
@@ -12,7 +12,7 @@ _VALUES = 2**20
 _POWERS = (1, 0.5, 2, 0.25, 0)  # The earlier is taken, unless a later one gains more than a row.
 
 
-def fit_sharpness(rows: LabelledRows, prototypes: Prototypes) -> float:
+def fit_sharpness(rows: MemoryDataset, prototypes: Prototypes) -> float:
     """The sharpness at which the mean confidence equals the accuracy on these rows.
 
     They should not have moved the prototypes. Half an error is added, so that rows without any do
@@ -34,7 +34,7 @@ def fit_sharpness(rows: LabelledRows, prototypes: Prototypes) -> float:
     return float(np.sqrt(low * high))
 
 
-def fit_class_factors(rows: LabelledRows, prototypes: Prototypes, sharpness: float) -> np.ndarray:
+def fit_class_factors(rows: MemoryDataset, prototypes: Prototypes, sharpness: float) -> np.ndarray:
     """The power of the class weights that gives the best weighted accuracy.
 
     Refined prototypes have moved for the weights, so a lower power may do better than 1.
@@ -53,7 +53,7 @@ def fit_class_factors(rows: LabelledRows, prototypes: Prototypes, sharpness: flo
     return candidates[np.argmax(scores >= scores.max() - 1 / len(rows))]
 
 
-def _logs_and_weights(rows: LabelledRows, prototypes: Prototypes) -> tuple[np.ndarray, np.ndarray]:
+def _logs_and_weights(rows: MemoryDataset, prototypes: Prototypes) -> tuple[np.ndarray, np.ndarray]:
     """The rows' `log_distances`, and their weights as shares."""
     weights, by_class = rows.weights * rows.class_weights[rows.classes], by_group(prototypes.labels)
     return log_distances(rows.index(1), *prototypes.take(by_class))[0], weights / weights.sum()

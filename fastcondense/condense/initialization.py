@@ -7,16 +7,16 @@ import numpy as np
 from fastcondense.cluster.lloyd import lloyd
 from fastcondense.cluster.seeding import seed
 from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 from fastcondense.data.table import Table
-from fastcondense.inputs import as_table, float_type, reach_of
+from fastcondense.inputs import as_table, float_type, max_abs_of
 from fastcondense.kernels.seeding import distinct_rows
 from fastcondense.model.condensate import Condensate
 from fastcondense.search.metric import Metric
 from fastcondense.search.ordering import bounds_of, by_group
 
 _BRIEF, _POLISH = 20, 1  # Lloyd's iterations.
-_ROWS_A_CENTER = 128
+_ROWS_PER_CENTER = 128
 
 
 def per_class_kmeans(
@@ -45,18 +45,18 @@ def per_class_kmeans(
         part = sample[np.union1d(_first_of_each_class(sample, few), chosen)]
         centers = lloyd(part.clusters(counts, max_iter), centers, max_iter)[0]
     centers = lloyd(clusters, centers, full_passes)[0]
-    masses = clusters.masses * rows.class_weights[labels]
-    return Prototypes(centers, labels).take(np.argsort(-masses, kind="stable"))
+    weight_sums = clusters.weight_sums * rows.class_weights[labels]
+    return Prototypes(centers, labels).take(np.argsort(-weight_sums, kind="stable"))
 
 
-def _enough_rows(rows: LabelledRows, counts: np.ndarray) -> np.ndarray:
+def _enough_rows(rows: MemoryDataset, counts: np.ndarray) -> np.ndarray:
     """By class, to place so many centres roughly. The more uneven the weights, the more."""
-    weights = rows.weights[: _ROWS_A_CENTER * counts.sum()]
+    weights = rows.weights[: _ROWS_PER_CENTER * counts.sum()]
     unevenness = np.square(weights / weights.mean()).mean()
-    return np.minimum(_ROWS_A_CENTER * unevenness * counts, rows.class_sizes()).astype(np.intp)
+    return np.minimum(_ROWS_PER_CENTER * unevenness * counts, rows.class_sizes()).astype(np.intp)
 
 
-def _first_of_each_class(rows: LabelledRows, counts: np.ndarray) -> np.ndarray:
+def _first_of_each_class(rows: MemoryDataset, counts: np.ndarray) -> np.ndarray:
     """A random sample, as the rows are shuffled."""
     skipped = bounds_of(rows.class_sizes() - counts)[:-1]
     return by_group(rows.classes)[np.arange(counts.sum()) + skipped.repeat(counts)]
@@ -80,12 +80,12 @@ def checked_init(init: Any, features: int) -> tuple[np.ndarray, list[Any]]:
 def given_start(init: Any, table: Table, metric: Metric) -> Prototypes:
     """The user's prototypes, in the metric's coordinates."""
     points, labels = checked_init(init, table.X.shape[1])
-    if reach_of(points, name="init") > float(np.finfo(float_type(table.X)).max):
+    if max_abs_of(points, name="init") > float(np.finfo(float_type(table.X)).max):
         raise ValueError("init holds values beyond the range of X's type.")
-    numbers = {label: number for number, label in enumerate(table.classes.tolist())}
-    if unknown := set(labels) - set(numbers):
+    codes = {label: number for number, label in enumerate(table.classes.tolist())}
+    if unknown := set(labels) - set(codes):
         raise ValueError(f"init has the label {unknown.pop()!r}, which has no rows in y.")
-    if missing := set(numbers) - set(labels):
+    if missing := set(codes) - set(labels):
         raise ValueError(f"init has no prototype for the class {missing.pop()!r}.")
     points = metric.transform(points.astype(float_type(table.X), order="C"))
-    return Prototypes(points, np.array([numbers[label] for label in labels], np.int32))
+    return Prototypes(points, np.array([codes[label] for label in labels], np.int32))

@@ -42,7 +42,7 @@ def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Co
     curves: Curves = {}
     if settings.init is not None:
         start = given_start(settings.init, table, metric)
-        source.copy.rows.reach = max(rows.sample.reach, float(np.abs(start.points).max()))
+        source.copy.rows.max_abs = max(rows.sample.max_abs, float(np.abs(start.points).max()))
         refined, sharpness = train_from(start, source.rows, settings)
         layout = refined.prototypes
     else:
@@ -58,17 +58,17 @@ def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Co
         layout, chosen = layout._replace(points=rows.sample.X[chosen]), source.copy.order[chosen]
     cells, population = summarise_source(source, layout)
     if chosen is None:
-        prototypes = metric.lift(layout.points, cells.means)
+        prototypes = metric.inverse_transform(layout.points, cells.means)
     else:
         prototypes = table.X[chosen].astype(layout.points.dtype)
         chosen = chosen if source.row_numbers is None else source.row_numbers[chosen]
     class_counts = source.rows.class_counts(layout)
-    largest, masses = class_counts.max(axis=1).toarray().ravel(), class_counts.sum(axis=1)
+    largest, weight_sums = class_counts.max(axis=1).toarray().ravel(), class_counts.sum(axis=1)
     condensate = Condensate(
         prototypes,
         classes[layout.labels],
-        purity(largest, masses, settings.purity),
-        shares(largest, masses),
+        purity(largest, weight_sums, settings.purity),
+        shares(largest, weight_sums),
         metric,
         cells,
         population,

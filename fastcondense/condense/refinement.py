@@ -21,7 +21,7 @@ class Refiner:
         self.current = self.start = self.score(start)
 
     def score(self, prototypes: Prototypes) -> Scored:
-        sums = self.rows.tally(prototypes)
+        sums = self.rows.count_cells(prototypes)
         return Scored(prototypes, accuracy(sums), sums)
 
     def advance(self, t: int, stale: int) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""How good a layout of prototypes is."""
+"""How good a set of prototypes is."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from fastcondense.data.memory import Prototypes
 from fastcondense.kernels.forces import Sums
 
-FEWEST_JUDGES = 32  # Held-out rows. Fewer cannot tell two fits apart.
+MIN_VALIDATION_ROWS = 32  # Held-out rows. Fewer cannot tell two fits apart.
 
 
 class Scored(NamedTuple):
@@ -24,16 +24,16 @@ def accuracy(sums: Sums) -> float:
     return sums.hits[:, 1].sum() / sums.hits.sum()
 
 
-def purity(largest: np.ndarray, masses: np.ndarray, averaging: str) -> float:
-    """The mean share of a cell's largest class, weighted by the cells' masses or plain."""
+def purity(largest: np.ndarray, weight_sums: np.ndarray, averaging: str) -> float:
+    """The mean share of a cell's largest class, weighted by the cells' weights or plain."""
     if averaging == "weighted":
-        return largest.sum() / masses.sum()
-    return np.mean(largest[masses > 0] / masses[masses > 0])
+        return largest.sum() / weight_sums.sum()
+    return np.mean(largest[weight_sums > 0] / weight_sums[weight_sums > 0])
 
 
-def shares(parts: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """parts / masses, and 0 for an empty cell."""
-    return parts / np.where(masses > 0, masses, 1)
+def shares(parts: np.ndarray, weight_sums: np.ndarray) -> np.ndarray:
+    """parts / weight_sums, and 0 for an empty cell."""
+    return parts / np.where(weight_sums > 0, weight_sums, 1)
 
 
 def spare_last(leaving: np.ndarray, labels: np.ndarray, merits: np.ndarray) -> np.ndarray:

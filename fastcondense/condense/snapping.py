@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 
 
-def snap(rows: LabelledRows, prototypes: Prototypes) -> np.ndarray:
+def snap(rows: MemoryDataset, prototypes: Prototypes) -> np.ndarray:
     """A different row for each prototype: the nearest of those that it stands for."""
     distances, cells = rows.nearest_of_own_class(prototypes)
     chosen = closest_rows(distances, cells, len(prototypes.labels))

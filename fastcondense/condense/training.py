@@ -10,13 +10,13 @@ from fastcondense.condense.initialization import per_class_kmeans
 from fastcondense.condense.refinement import Refined, Refiner, refine
 from fastcondense.condense.rules.pair import PairRefiner
 from fastcondense.condense.rules.softmax import SoftmaxRefiner
-from fastcondense.condense.scoring import FEWEST_JUDGES, accuracy
+from fastcondense.condense.scoring import MIN_VALIDATION_ROWS, accuracy
 from fastcondense.condense.settings import Settings
 from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 
 _FEW_ROWS = 20  # A prototype. Below this, the training score can rise while true accuracy falls.
-_REHEARSAL_SHARE, _REHEARSAL_MOST = 0.2, 10_000
+_VALIDATION_SHARE, _MAX_VALIDATION_ROWS = 0.2, 10_000
 _CALIBRATION_SHARE, _CALIBRATION_MOST = 0.04, 1024
 
 
@@ -25,13 +25,13 @@ class Trained(NamedTuple):
     sharpness: float
 
 
-class Rehearsal(NamedTuple):
+class ValidationFit(NamedTuple):
     """A fit on most of the rows, judged on the rest."""
 
     prototypes: Prototypes
     accuracy: float
     refinement_helps: bool
-    unseen: LabelledRows
+    unseen: MemoryDataset
 
 
 def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Generator) -> Trained:
@@ -40,12 +40,12 @@ def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Gen
         # With that many rows for each coordinate, those trained on are as good as unseen.
         may_overfit = settings.classifier and len(rows) < _FEW_ROWS * start.points.size
         return train_from(start, rows, settings, may_overfit and not settings.batch_size)
-    if len(rows) * _REHEARSAL_SHARE < FEWEST_JUDGES:
+    if len(rows) * _VALIDATION_SHARE < MIN_VALIDATION_ROWS:
         return train_from(start, rows, settings)
-    rehearsal = rehearse(rows.sample, counts, settings, rng)
-    if not rehearsal.refinement_helps:
+    trial = validation_fit(rows.sample, counts, settings, rng)
+    if not trial.refinement_helps:
         settings = replace(settings, rule=None)
-    sharpness = fit_sharpness(rehearsal.unseen, rehearsal.prototypes)
+    sharpness = fit_sharpness(trial.unseen, trial.prototypes)
     return Trained(refine(_refiner(rows, start, settings)), sharpness)
 
 
@@ -58,18 +58,18 @@ def train_from(
     return Trained(refined, fit_sharpness(unseen, refined.prototypes))
 
 
-def rehearse(
-    rows: LabelledRows, counts: np.ndarray, settings: Settings, rng: np.random.Generator
-) -> Rehearsal:
-    seen, unseen = rows.hold_out(_REHEARSAL_SHARE, _REHEARSAL_MOST)
+def validation_fit(
+    rows: MemoryDataset, counts: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> ValidationFit:
+    seen, unseen = rows.hold_out(_VALIDATION_SHARE, _MAX_VALIDATION_ROWS)
     start = per_class_kmeans(seen, counts, _lloyd_iterations(settings), rng)
     if not len(unseen):
-        return Rehearsal(start, 0.0, True, unseen)
+        return ValidationFit(start, 0.0, True, unseen)
     refined = refine(_refiner(seen, start, replace(settings, verbose=0))).prototypes
-    before, after = accuracy(unseen.tally(start)), accuracy(unseen.tally(refined))
+    before, after = accuracy(unseen.count_cells(start)), accuracy(unseen.count_cells(refined))
     if after < before and settings.rule == "softmax":
-        return Rehearsal(start, before, False, unseen)
-    return Rehearsal(refined, after, True, unseen)
+        return ValidationFit(start, before, False, unseen)
+    return ValidationFit(refined, after, True, unseen)
 
 
 def _refiner(rows: Rows, start: Prototypes, settings: Settings, withheld: int = 0) -> Refiner:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastcondense.data.clusters import Clusters
-from fastcondense.data.memory import COUNT, LabelledRows, Prototypes
+from fastcondense.data.memory import COUNT, MemoryDataset, Prototypes
 from fastcondense.data.moments import pool_moments
 from fastcondense.data.partitions import BLOCK_VALUES, Batch, Block, Partition, Store, fold, read
-from fastcondense.data.scan import Census
-from fastcondense.inputs import dense, reach_of
+from fastcondense.data.scan import ClassCounts
+from fastcondense.inputs import dense, max_abs_of
 from fastcondense.kernels.forces import Rule, Sums
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.means import CellSums
@@ -26,33 +26,38 @@ class Reader(NamedTuple):
     metric: Metric
     dtype: np.dtype
     weight_unit: float
-    reach: float
+    max_abs: float
     algorithm: str
     class_weights: np.ndarray
     batch: Batch | None = None
 
-    def rows(self, block: Block) -> LabelledRows:
+    def rows(self, block: Block) -> MemoryDataset:
         X = frozen(self.metric.transform(frozen(dense(block.X), self.dtype)))
-        reach = self.reach if self.metric.is_identity else max(self.reach, reach_of(X))
+        max_abs = self.max_abs if self.metric.is_identity else max(self.max_abs, max_abs_of(X))
         weights, classes = block.weights * self.weight_unit, block.labels.astype(np.int32)
-        return LabelledRows(X, weights, reach, self.algorithm, classes, self.class_weights)
+        return MemoryDataset(X, weights, max_abs, self.algorithm, classes, self.class_weights)
 
 
 @dataclass
-class SpreadRows:
+class ChunkedDataset:
     """Rows in a store, and a sample of them in memory for seeding and such."""
 
     store: Store
-    census: Census
+    census: ClassCounts
     reader: Reader
-    sample: LabelledRows
+    sample: MemoryDataset
 
     @classmethod
     def over(
-        cls, store: Store, census: Census, sample: LabelledRows, metric: Metric, weight_unit: float
+        cls,
+        store: Store,
+        census: ClassCounts,
+        sample: MemoryDataset,
+        metric: Metric,
+        weight_unit: float,
     ) -> Self:
         """Rows read as the sample was: mapped by `metric`, their weights times `weight_unit`."""
-        alike = sample.reach, sample.algorithm, sample.class_weights
+        alike = sample.max_abs, sample.algorithm, sample.class_weights
         return cls(store, census, Reader(metric, sample.X.dtype, weight_unit, *alike), sample)
 
     def __len__(self) -> int:
@@ -74,7 +79,7 @@ class SpreadRows:
         return self.census.sizes
 
     def class_masses(self) -> np.ndarray:
-        return self.census.masses * self.reader.weight_unit
+        return self.census.weight_sums * self.reader.weight_unit
 
     def expect(self, n_centers: int, searches: float) -> None:
         """Nothing outlives a pass, so there is nothing to prepare."""
@@ -88,10 +93,10 @@ class SpreadRows:
             replace(self, reader=self.reader._replace(batch=Batch(i, count))) for i in range(count)
         ]
 
-    def clusters(self, counts: np.ndarray, searches: float) -> "SpreadClusters":
-        return SpreadClusters(self, self.sample.clusters(counts, 1))
+    def clusters(self, counts: np.ndarray, searches: float) -> "ChunkedClusters":
+        return ChunkedClusters(self, self.sample.clusters(counts, 1))
 
-    def tally(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
+    def count_cells(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
         return self.forces(prototypes, COUNT, by_class)
 
     def forces(self, prototypes: Prototypes, rule: Rule, *options: Any) -> Sums:
@@ -107,7 +112,7 @@ class SpreadRows:
     def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._each("moments", (), pool_moments, 1)
 
-    def __getitem__(self, which: np.ndarray) -> LabelledRows:
+    def __getitem__(self, which: np.ndarray) -> MemoryDataset:
         """Some rows by number, for mini-batch k-means."""
         return self.reader.rows(self.store.take(which))
 
@@ -115,7 +120,7 @@ class SpreadRows:
         """The inertia. Labels are for whoever wants them to compute."""
         return self._each("inertia", (centers,), operator.add, len(centers)), None
 
-    def run(self, function: Callable[[Block, LabelledRows], Any], combine: Any, k: int) -> Any:
+    def run(self, function: Callable[[Block, MemoryDataset], Any], combine: Any, k: int) -> Any:
         """Combine `function` of every block, which is large beside the sums of `k` centres."""
         values = max(BLOCK_VALUES, 4 * k * self.store.shape[1])
         return self.store.run(
@@ -126,22 +131,22 @@ class SpreadRows:
         return self.run(partial(_call, method, args), combine, k)
 
 
-class SpreadClusters:
+class ChunkedClusters:
     """Lloyd's pass over a store. Empty cells are filled from the sample."""
 
-    def __init__(self, rows: SpreadRows, sample: Clusters) -> None:
+    def __init__(self, rows: ChunkedDataset, sample: Clusters) -> None:
         self._rows, self.sample, self.bounds = rows, sample, sample.bounds
 
     def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
         task = partial(_cell_sums, centers, np.diff(self.bounds))
-        offsets, self.masses = self._rows.run(task, _add_fields, len(centers))
-        moves = offsets / np.where(self.masses > 0, self.masses, 1)[:, None]
+        offsets, self.weight_sums = self._rows.run(task, _add_fields, len(centers))
+        moves = offsets / np.where(self.weight_sums > 0, self.weight_sums, 1)[:, None]
         # A settled centre must not keep moving by its last bit.
         moves[np.abs(moves) <= np.spacing(np.abs(centers))] = 0
         moves *= active.repeat(np.diff(self.bounds))[:, None]
         means = (centers + moves).astype(centers.dtype)
-        if not self.masses.all():
-            cells, rows = self.sample.farthest_rows(centers, self.masses == 0, active)
+        if not self.weight_sums.all():
+            cells, rows = self.sample.farthest_rows(centers, self.weight_sums == 0, active)
             means[cells] = self.sample.index.X[rows]
         return means
 
@@ -155,15 +160,15 @@ def _over_blocks(reader: Reader, values: int, function: Any, combine: Any, part:
     return fold(results, combine)
 
 
-def _call(method: str, args: tuple, block: Block, rows: LabelledRows) -> Any:
+def _call(method: str, args: tuple, block: Block, rows: MemoryDataset) -> Any:
     return getattr(rows, method)(*args)
 
 
 def _cell_sums(
-    centers: np.ndarray, counts: np.ndarray, block: Block, rows: LabelledRows
+    centers: np.ndarray, counts: np.ndarray, block: Block, rows: MemoryDataset
 ) -> tuple[np.ndarray, np.ndarray]:
     sums: CellSums = rows.clusters(counts, 1).sums(centers)
-    return sums.offsets, sums.masses
+    return sums.offsets, sums.weight_sums
 
 
 def _add_fields(a: Any, b: Any) -> Any:

@@ -43,7 +43,7 @@ class Clusters:
         self._summed.fill(-1)
         self._sums = empty_cells(centers)
         self._move(self._sums, means)
-        self.masses = self._sums.masses
+        self.weight_sums = self._sums.weight_sums
         return means
 
     def sums(self, centers: np.ndarray) -> CellSums:

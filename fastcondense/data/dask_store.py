@@ -60,7 +60,7 @@ class DaskStore:
             return [column] * (len(bounds) - 1)
         shape = np.shape(column)
         if shape[1:] not in ((), (1,)):
-            raise ValueError(f"{name} must have one value a row, not {shape[1:]}.")
+            raise ValueError(f"{name} must have one value per row, not {shape[1:]}.")
         if dask.is_dask_collection(column):
             pieces = self._persist(np.ravel, _pieces(column))
             own = bounds_of(np.array(dask.compute(*map(dask.delayed(len), pieces)))).tolist()

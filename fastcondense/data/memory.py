@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from fastcondense.data.clusters import Clusters
 from fastcondense.data.points import Points
-from fastcondense.inputs import reach_of
+from fastcondense.inputs import max_abs_of
 from fastcondense.kernels.forces import (
     COUNT_ONLY,
     Labelled,
@@ -24,10 +24,10 @@ from fastcondense.kernels.forces import (
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.search.index import RowIndex
-from fastcondense.search.ordering import bounds_of, by_group, group_masses, group_sizes
+from fastcondense.search.ordering import bounds_of, by_group, group_sizes, group_weights
 
 COUNT = Rule(COUNT_ONLY, 1)
-_INDEX_BYTES_A_ROW, _INDEX_BYTES = 44, 2**25
+_INDEX_BYTES_PER_ROW, _INDEX_BYTES = 44, 2**25
 
 
 class Prototypes(NamedTuple):
@@ -39,8 +39,8 @@ class Prototypes(NamedTuple):
 
 
 @dataclass
-class LabelledRows(Points):
-    """Rows in `fair_order`, so that any run of them is a stratified sample."""
+class MemoryDataset(Points):
+    """Rows in `stratified_order`, so that any run of them is a stratified sample."""
 
     classes: np.ndarray  # Class numbers, int32.
     class_weights: np.ndarray
@@ -58,12 +58,12 @@ class LabelledRows(Points):
 
     @property
     def room(self) -> float:
-        """These rows are a copy already, so an index gets only what is left of 128 bytes a row."""
-        return _INDEX_BYTES_A_ROW + _INDEX_BYTES / max(len(self), 1)
+        """These rows are a copy already, so an index gets only what is left of 128 bytes per row."""
+        return _INDEX_BYTES_PER_ROW + _INDEX_BYTES / max(len(self), 1)
 
     def with_points(self, X: np.ndarray) -> Self:
         """The same rows in other coordinates."""
-        return replace(self, X=frozen(X), reach=reach_of(X))
+        return replace(self, X=frozen(X), max_abs=max_abs_of(X))
 
     def hold_out(self, share: float, most: int) -> tuple[Self, Self]:
         """The rows less their last few, and those."""
@@ -74,7 +74,7 @@ class LabelledRows(Points):
         return group_sizes(self.classes, self.n_classes)
 
     def class_masses(self) -> np.ndarray:
-        return group_masses(self.classes, self.weights, self.n_classes)
+        return group_weights(self.classes, self.weights, self.n_classes)
 
     def clusters(self, counts: np.ndarray, searches: float) -> Clusters:
         """Lloyd's pass within each class, for so many centres in each."""
@@ -82,7 +82,7 @@ class LabelledRows(Points):
             return super().clusters(counts, searches)
         typical = self.class_sizes() @ counts / len(self)
         index = RowIndex(
-            self.X, self.reach, self.algorithm, typical, searches, self.classes, self.room
+            self.X, self.max_abs, self.algorithm, typical, searches, self.classes, self.room
         )
         return Clusters(index, self.weights, bounds_of(counts))
 
@@ -99,9 +99,9 @@ class LabelledRows(Points):
             part._neighbours = self._neighbours[start // LANES : -(-stop // LANES)]
         return part
 
-    def neighbours(self, points: np.ndarray, m: int, recall: bool) -> np.ndarray:
-        """Each row's m nearest points: as the last search left them, if asked to `recall`."""
-        if not recall or self._neighbours is None:
+    def neighbours(self, points: np.ndarray, m: int, cached: bool) -> np.ndarray:
+        """Each row's m nearest points: as the last search left them, if asked to `cached`."""
+        if not cached or self._neighbours is None:
             return self.index(len(points)).nearest(points, m)[1]
         return self._neighbours[:, :m].transpose(0, 2, 1).reshape(-1, m)[: len(self)]
 
@@ -135,7 +135,7 @@ class LabelledRows(Points):
         cells = self.index(shape[0]).assign(prototypes.points)
         return csr_array((self.weights, (cells, self.classes)), shape)
 
-    def tally(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
+    def count_cells(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
         """What falls in each prototype's cell."""
         return self.forces(prototypes, COUNT, by_class)
 
@@ -159,12 +159,12 @@ class LabelledRows(Points):
         (k, d), links = prototypes.points.shape, empty_links(self.X, rule)
         if self._neighbours is not None and self._neighbours.shape == links.neighbours.shape:
             links = Links(self._neighbours, links.targets, links.strengths)
-        elif rule.recall:
-            rule = rule._replace(recall=False)
+        elif rule.cached:
+            rule = rule._replace(cached=False)
         sums = empty_sums(k, d, self.n_classes, rule, by_class)
         factors = self.class_weights if class_weights is None else class_weights
         labelled = Labelled(self.classes, self.weights, factors, prototypes.labels)
         self.index(k).run(
-            force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.recall
+            force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.cached
         )
         return sums, links

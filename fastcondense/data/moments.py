@@ -5,7 +5,7 @@ import numpy as np
 from fastcondense.inputs import blocks, float_type
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.means import add_moments
-from fastcondense.search.ordering import group_masses
+from fastcondense.search.ordering import group_weights
 
 _CHUNKS, _CHUNK_RUN = 64, 32
 
@@ -23,11 +23,11 @@ def cell_moments(
     for block in blocks(X, 2**21):
         rows = frozen(X[block], float_type(X))
         add_moments(rows, frozen(weights[block]), cells[block], anchors, moments)
-    masses = group_masses(cells, weights, len(anchors))
-    moments /= np.where(masses > 0, masses, 1)[:, None, None]
+    weight_sums = group_weights(cells, weights, len(anchors))
+    moments /= np.where(weight_sums > 0, weight_sums, 1)[:, None, None]
     with np.errstate(over="ignore", invalid="ignore"):  # Variances beyond float64 become 0.
         variances = np.nan_to_num(moments[:, 1] - moments[:, 0] ** 2, posinf=0)
-    return masses, anchors + moments[:, 0], np.maximum(variances, 0)
+    return weight_sums, anchors + moments[:, 0], np.maximum(variances, 0)
 
 
 Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -35,13 +35,13 @@ Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def pool_moments(a: Moments, b: Moments) -> Moments:
     """The weight, mean and variance of each cell, from those of two parts of it."""
-    masses = a[0] + b[0]
-    share = (b[0] / np.where(masses > 0, masses, 1))[:, None]
+    weight_sums = a[0] + b[0]
+    share = (b[0] / np.where(weight_sums > 0, weight_sums, 1))[:, None]
     gaps = b[1] - a[1]
     means = np.where(share < 1, a[1] + share * gaps, b[1])
     with np.errstate(over="ignore", invalid="ignore"):
         variances = a[2] + share * (b[2] - a[2]) + share * (1 - share) * gaps**2
-    return masses, means, np.nan_to_num(variances, posinf=0)
+    return weight_sums, means, np.nan_to_num(variances, posinf=0)
 
 
 def column_moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +50,7 @@ def column_moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.n
     # Threads sum chunks side by side.
     chunks = np.arange(count, dtype=np.int32).repeat(_CHUNK_RUN)
     chunks = np.tile(chunks, -(-len(X) // len(chunks)))[: len(X)]
-    masses, means, variances = cell_moments(X, weights, chunks, X[:1].repeat(count, axis=0))
-    shares = (masses / masses.sum())[:, None]
+    weight_sums, means, variances = cell_moments(X, weights, chunks, X[:1].repeat(count, axis=0))
+    shares = (weight_sums / weight_sums.sum())[:, None]
     mean = means[0] + (shares * (means - means[0])).sum(axis=0)
     return mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.data.chunked import SpreadRows
+from fastcondense.data.chunked import ChunkedDataset
 from fastcondense.data.dataset import AnyPoints, Rows
-from fastcondense.data.memory import LabelledRows
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.data.partitions import LocalStore, Store, fits_in_memory, float_rows
 from fastcondense.data.points import Points
-from fastcondense.data.scan import Census, draw_sample, take_census
+from fastcondense.data.scan import ClassCounts, count_classes, draw_sample
 from fastcondense.data.table import Table, WorkingCopy, class_weights_for, make_table
 from fastcondense.inputs import (
     as_weights,
@@ -20,7 +20,7 @@ from fastcondense.inputs import (
     dense,
     float_type,
     is_dask,
-    reach_of,
+    max_abs_of,
     safe_scale,
     text_names,
 )
@@ -66,30 +66,30 @@ def open_points(
     sample_weight: Any,
     names: Any,
     k: int,
-    reach: float,
+    max_abs: float,
     algorithm: str,
     rng: np.random.Generator,
 ) -> tuple[AnyPoints, float]:
-    """The unlabelled rows of positive weight, for `k` centres that may lie as far as `reach`.
+    """The unlabelled rows of positive weight, for `k` centres that may lie as far as `max_abs`.
 
     They are multiplied by the second result, which is 1 but for extreme values.
     """
     if store := store_for(X, None, sample_weight):
-        census = take_census(store, names)
+        census = count_classes(store, names)
         X, classes, weights, _ = draw_sample(store, census, np.array([4 * k]), rng)
-        reach, dtype = max(reach, census.reach), store.dtype
+        max_abs, dtype = max(max_abs, census.max_abs), store.dtype
     else:
         X, weights = dense(X), as_weights(sample_weight, X.shape[0])
-        reach, dtype = max(reach, reach_of(X, names)), float_type(X)
+        max_abs, dtype = max(max_abs, max_abs_of(X, names)), float_type(X)
         if not weights.all():
             X, weights = float_rows(X, np.flatnonzero(weights)), weights[weights > 0]
-    unit = safe_scale(reach)
+    unit = safe_scale(max_abs)
     X = frozen(X, dtype) if unit == 1 else frozen(X * np.float64(unit))
     if not store:
-        return Points(X, weights, reach * unit, algorithm), unit
-    sample = LabelledRows(X, weights, reach * unit, algorithm, classes, np.ones(1))
+        return Points(X, weights, max_abs * unit, algorithm), unit
+    sample = MemoryDataset(X, weights, max_abs * unit, algorithm, classes, np.ones(1))
     metric = Metric("euclidean", np.zeros(X.shape[1]), np.full(X.shape[1], unit))
-    return SpreadRows.over(store, census, sample, metric, 1.0), unit
+    return ChunkedDataset.over(store, census, sample, metric, 1.0), unit
 
 
 class Source:
@@ -110,24 +110,24 @@ class Source:
         return text_names(self.names)
 
     @cached_property
-    def census(self) -> Census:
+    def census(self) -> ClassCounts:
         if self._store:
-            return take_census(self._store, self.names)
+            return count_classes(self._store, self.names)
         X, y, sample_weight = self._input
         X = dense(X)
         table = self.table = make_table(
-            X, reach_of(X, self.names), y, sample_weight, self._class_weight
+            X, max_abs_of(X, self.names), y, sample_weight, self._class_weight
         )
-        return Census(table.reach, table.classes, group_sizes(table.numbers), np.empty(0))
+        return ClassCounts(table.max_abs, table.classes, group_sizes(table.codes), np.empty(0))
 
     def load(self, counts: np.ndarray, algorithm: str, rng: np.random.Generator) -> None:
         """Make the working copy: of all rows, or of enough to seed so many prototypes a class."""
         census, self.row_numbers = self.census, None
         if self._store:
-            X, numbers, weights, self.row_numbers = draw_sample(self._store, census, counts, rng)
-            factors = class_weights_for(self._class_weight, census.classes, census.masses)
-            X, numbers = X.astype(self._store.dtype, copy=False), numbers.astype(np.int32)
-            self.table = Table(X, census.reach, weights, None, numbers, census.classes, factors)
+            X, codes, weights, self.row_numbers = draw_sample(self._store, census, counts, rng)
+            factors = class_weights_for(self._class_weight, census.classes, census.weight_sums)
+            X, codes = X.astype(self._store.dtype, copy=False), codes.astype(np.int32)
+            self.table = Table(X, census.max_abs, weights, None, codes, census.classes, factors)
         self.copy = WorkingCopy(self.table, algorithm, rng)
 
     @property
@@ -136,4 +136,6 @@ class Source:
         copy = self.copy
         if not self._store:
             return copy.rows
-        return SpreadRows.over(self._store, self.census, copy.rows, copy.metric, copy.weight_unit)
+        return ChunkedDataset.over(
+            self._store, self.census, copy.rows, copy.metric, copy.weight_unit
+        )

@@ -17,7 +17,7 @@ from fastcondense.search.ordering import bounds_of
 class Points:
     X: np.ndarray
     weights: np.ndarray  # Positive.
-    reach: float
+    max_abs: float
     algorithm: str
     _index: RowIndex | None = field(default=None, init=False)
 
@@ -32,7 +32,7 @@ class Points:
         """The index for searches among all centres. The first call decides its path."""
         if self._index is None:
             self._index = RowIndex(
-                self.X, self.reach, self.algorithm, n_centers, searches, room=self.room
+                self.X, self.max_abs, self.algorithm, n_centers, searches, room=self.room
             )
         return self._index
 
@@ -42,7 +42,7 @@ class Points:
 
     @property
     def room(self) -> float:
-        """The bytes a row that an index may take. These rows are mostly not a copy."""
+        """The bytes per row that an index may take. These rows are mostly not a copy."""
         return math.inf
 
     def expect(self, n_centers: int, searches: float) -> None:

@@ -17,8 +17,8 @@ from fastcondense.kernels.columns import (
 from fastcondense.kernels.jit import frozen
 
 _MOST_FACTORS = 16
-_FACTORS_A_PROTOTYPE = 2  # In float16, they then take no more room than the prototypes.
-_ROWS_A_CLASS = 224  # A power of two would make the transposed rows collide in the cache.
+_FACTORS_PER_PROTOTYPE = 2  # In float16, they then take no more room than the prototypes.
+_ROWS_PER_CLASS = 224  # A power of two would make the transposed rows collide in the cache.
 _SAMPLE_VALUES = 2**22
 
 
@@ -31,7 +31,7 @@ class Columns(NamedTuple):
     binary: np.ndarray  # It holds nothing but its low and its high, which may be equal.
 
 
-class Population(NamedTuple):
+class ColumnStatistics(NamedTuple):
     """Within the cells of class c, columns correlate as `loadings[c].T @ loadings[c]`."""
 
     columns: Columns
@@ -39,11 +39,13 @@ class Population(NamedTuple):
 
 
 def describe(
-    X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, numbers: np.ndarray
-) -> Population:
-    """Row i is in cell `cells[i]`, or in none if that is -1; cell j has class `numbers[j]`."""
+    X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, codes: np.ndarray
+) -> ColumnStatistics:
+    """Row i is in cell `cells[i]`, or in none if that is -1; cell j has class `codes[j]`."""
     cells = frozen(cells, np.int32)
-    return Population(describe_columns(X, cells), _loadings(X, weights, cells, summary, numbers))
+    return ColumnStatistics(
+        describe_columns(X, cells), _loadings(X, weights, cells, summary, codes)
+    )
 
 
 def describe_columns(X: np.ndarray, cells: np.ndarray) -> Columns:
@@ -64,30 +66,34 @@ def pool_columns(parts: Sequence[Columns]) -> Columns:
 
 
 def pool(
-    parts: Sequence[Population], numbers: Sequence[np.ndarray], masses: Sequence[np.ndarray]
-) -> Population:
-    """Class c of part p is class `numbers[p][c]` of the whole, and weighs `masses[p][c]`."""
+    parts: Sequence[ColumnStatistics],
+    codes: Sequence[np.ndarray],
+    weight_sums: Sequence[np.ndarray],
+) -> ColumnStatistics:
+    """Class c of part p is class `codes[p][c]` of the whole, and weighs `weight_sums[p][c]`."""
     rank, width = max(part.loadings.shape[1:] for part in parts)
-    totals = np.bincount(np.concatenate(numbers), np.concatenate(masses))
+    totals = np.bincount(np.concatenate(codes), np.concatenate(weight_sums))
     stacks: list[list[np.ndarray]] = [[] for _ in totals]
-    for part, part_numbers, part_masses in zip(parts, numbers, masses, strict=True):
-        for factors, number, mass in zip(part.loadings, part_numbers, part_masses, strict=True):
+    for part, part_codes, part_weights in zip(parts, codes, weight_sums, strict=True):
+        for factors, number, mass in zip(part.loadings, part_codes, part_weights, strict=True):
             stacks[number].append(factors.astype(np.float64) * np.sqrt(mass / totals[number]))
     # Stacked, a class's factors give the weighted mean of its correlations, at too high a rank.
     loadings = np.empty((len(totals), rank, width))
     for stack, out in zip(map(np.concatenate, stacks), loadings, strict=True):
         factorise(stack.T.copy(), out)
         out *= np.sqrt(np.square(stack).sum(axis=0))
-    return Population(pool_columns([part.columns for part in parts]), loadings.astype(np.float16))
+    return ColumnStatistics(
+        pool_columns([part.columns for part in parts]), loadings.astype(np.float16)
+    )
 
 
 def _loadings(
-    X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, numbers: np.ndarray
+    X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, codes: np.ndarray
 ) -> np.ndarray:
-    n_classes, width = numbers.max() + 1, X.shape[1]
-    rank = min(width, _MOST_FACTORS, _FACTORS_A_PROTOTYPE * len(numbers) // n_classes)
-    wanted = min(_ROWS_A_CLASS, _SAMPLE_VALUES // (width * n_classes) + 1)
-    rows, bounds = spread_rows(cells, frozen(numbers, np.int32), n_classes, wanted)
+    n_classes, width = codes.max() + 1, X.shape[1]
+    rank = min(width, _MOST_FACTORS, _FACTORS_PER_PROTOTYPE * len(codes) // n_classes)
+    wanted = min(_ROWS_PER_CLASS, _SAMPLE_VALUES // (width * n_classes) + 1)
+    rows, bounds = spread_rows(cells, frozen(codes, np.int32), n_classes, wanted)
     residuals = Residuals(
         cells[rows],
         np.sqrt(weights[rows] / weights[rows].max()),

@@ -6,52 +6,44 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.data.memory import LabelledRows
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.data.partitions import float_rows
-from fastcondense.inputs import (
-    as_weights,
-    blocks,
-    check_number,
-    encode_labels,
-    safe_scale,
-)
+from fastcondense.inputs import as_weights, blocks, check_number, encode_labels, safe_scale
 from fastcondense.kernels.jit import frozen
 from fastcondense.search.metric import Metric
-from fastcondense.search.ordering import fair_order, group_masses
+from fastcondense.search.ordering import group_weights, stratified_order
 
 
 class Table(NamedTuple):
     X: np.ndarray  # Finite numbers, of any type and layout.
-    reach: float
+    max_abs: float
     weights: np.ndarray
     counted: np.ndarray | None  # The rows of positive weight, if not all.
-    numbers: np.ndarray  # The class of each of those.
+    codes: np.ndarray  # The class of each of those.
     classes: np.ndarray
     class_weights: np.ndarray
 
 
 def make_table(
-    X: np.ndarray,
-    reach: float,
-    y: np.ndarray,
-    sample_weight: Any,
-    class_weight: Any,
+    X: np.ndarray, max_abs: float, y: np.ndarray, sample_weight: Any, class_weight: Any
 ) -> Table:
     weights = as_weights(sample_weight, X.shape[0])
     counted = None if weights.all() else np.flatnonzero(weights)
     which = slice(None) if counted is None else counted
-    classes, numbers = encode_labels(y[which])
+    classes, codes = encode_labels(y[which])
     factors = class_weights_for(
-        class_weight, classes, group_masses(numbers, weights[which], len(classes))
+        class_weight, classes, group_weights(codes, weights[which], len(classes))
     )
-    return Table(X, reach, weights, counted, numbers, classes, factors)
+    return Table(X, max_abs, weights, counted, codes, classes, factors)
 
 
-def class_weights_for(class_weight: Any, classes: np.ndarray, masses: np.ndarray) -> np.ndarray:
+def class_weights_for(
+    class_weight: Any, classes: np.ndarray, weight_sums: np.ndarray
+) -> np.ndarray:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return masses.mean() / masses
+        return weight_sums.mean() / weight_sums
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     labels = classes.tolist()
@@ -67,9 +59,9 @@ class WorkingCopy:
     """The rows that count, as floats, in fair order and in a metric's coordinates."""
 
     def __init__(self, table: Table, algorithm: str, rng: np.random.Generator) -> None:
-        order = fair_order(table.numbers, rng)
+        order = stratified_order(table.codes, rng)
         self.order = order if table.counted is None else table.counted[order]
-        self._length, self._unit = table.X.shape[0], safe_scale(table.reach)
+        self._length, self._unit = table.X.shape[0], safe_scale(table.max_abs)
         self._points = float_rows(table.X, self.order)
         if self._unit != 1:
             self._points *= self._unit
@@ -79,12 +71,12 @@ class WorkingCopy:
         # Most tables have even weights, which need no shuffling.
         weights = weights[: len(order)].copy() if weights.min() == heaviest else weights[self.order]
         weights *= self.weight_unit
-        self.rows = LabelledRows(
+        self.rows = MemoryDataset(
             frozen(self._points),
             weights,
-            table.reach * self._unit,
+            table.max_abs * self._unit,
             algorithm,
-            table.numbers.take(order),
+            table.codes.take(order),
             table.class_weights,
         )
 

@@ -27,7 +27,7 @@ from fastcondense.inputs import (
     columns,
     dense,
     is_dask,
-    reach_of,
+    max_abs_of,
 )
 from fastcondense.kernels import threads
 from fastcondense.search.neighbors import all_distances, assign
@@ -104,9 +104,9 @@ class CentersEstimator(
         check_center_values(self.n_clusters, rows.shape[1], "centres")
         if fitted is None and not (isinstance(self.init, str) or callable(self.init)):
             centers = self._checked_start(self.init)
-        reach = 0.0 if centers is None else reach_of(centers, name="init")
+        max_abs = 0.0 if centers is None else max_abs_of(centers, name="init")
         points, unit = open_points(
-            rows, sample_weight, columns(X), self.n_clusters, reach, self._algorithm(), rng
+            rows, sample_weight, columns(X), self.n_clusters, max_abs, self._algorithm(), rng
         )
         return Problem(points, rows, unit)
 
@@ -135,7 +135,7 @@ class CentersEstimator(
 
         def checked_init(X: np.ndarray, k: int, random_state: Any) -> np.ndarray:
             centers = self._checked_start(init(X, k, random_state=random_state))
-            if reach_of(centers, name="init") > 2**16 * problem.points.sample.reach > 0:
+            if max_abs_of(centers, name="init") > 2**16 * problem.points.sample.max_abs > 0:
                 raise ValueError("init returned centres that lie far outside the data.")
             return centers.astype(X.dtype)
 
@@ -164,9 +164,9 @@ class CentersEstimator(
 
 def _assign(centers: np.ndarray, algorithm: str, names: Any, X: Any) -> np.ndarray:
     table = as_table(X)
-    return assign(table, centers, max(reach_of(table, names), reach_of(centers)), algorithm)
+    return assign(table, centers, max(max_abs_of(table, names), max_abs_of(centers)), algorithm)
 
 
 def _transform(centers: np.ndarray, names: Any, X: Any) -> np.ndarray:
     table = as_table(X)
-    return all_distances(table, centers, max(reach_of(table, names), reach_of(centers)))
+    return all_distances(table, centers, max(max_abs_of(table, names), max_abs_of(centers)))

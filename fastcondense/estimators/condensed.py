@@ -30,7 +30,7 @@ from fastcondense.inputs import (
     encode_labels,
     is_dask,
 )
-from fastcondense.search.ordering import fair_order
+from fastcondense.search.ordering import stratified_order
 
 
 def _learner_has(method: str) -> Callable[[Any], bool]:
@@ -181,4 +181,4 @@ def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any, choose_budget: bool
 def _real_rows(labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The rows of positive weight, in an order of which any start is stratified."""
     counted = np.flatnonzero(weights)
-    return counted[fair_order(encode_labels(labels[counted])[1], rng)]
+    return counted[stratified_order(encode_labels(labels[counted])[1], rng)]

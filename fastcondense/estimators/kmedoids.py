@@ -20,7 +20,7 @@ from fastcondense.estimators.medoid_metrics import (
     distance_for,
 )
 from fastcondense.estimators.validation import unchanged_on_error
-from fastcondense.inputs import as_generator, as_weights, check_choice, check_number, reach_of
+from fastcondense.inputs import as_generator, as_weights, check_choice, check_number, max_abs_of
 from fastcondense.kernels import threads
 from fastcondense.kernels.pairwise import STORED
 from fastcondense.progress import progress
@@ -95,9 +95,13 @@ class KMedoids(CentersEstimator):
                 )
             weights = as_weights(sample_weight, len(items))
             given = self._given_rows(distance, items, weights)
-            kept, masses = _rows_to_search(weights, given, self.n_clusters, distance.most_rows, rng)
+            kept, weight_sums = _rows_to_search(
+                weights, given, self.n_clusters, distance.most_rows, rng
+            )
             searched = items if len(kept) == len(items) else distance.subset(items, kept)
-            medoids = self._search(distance.among(searched, masses), kept.searchsorted(given), rng)
+            medoids = self._search(
+                distance.among(searched, weight_sums), kept.searchsorted(given), rng
+            )
             self.medoid_indices_ = kept[medoids]
             centers: Any = None if isinstance(distance, Precomputed) else items[kept[medoids]]
             self.cluster_centers_ = centers
@@ -181,7 +185,7 @@ class KMedoids(CentersEstimator):
             raise ValueError('With metric="precomputed", a given init must be row numbers.')
         if isinstance(distance, Function):
             return _nearest_rows(distance, items, weights, as_items(self.init, "init"))
-        reach_of(centers := self._checked_start(self.init), name="init")
+        max_abs_of(centers := self._checked_start(self.init), name="init")
         return _nearest_rows(distance, items, weights, centers)
 
 
@@ -201,13 +205,13 @@ def _rows_to_search(
     weights: np.ndarray, given: np.ndarray, k: int, most: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """At least k rows, in order and with the `given` among them, and weights of at most 1."""
-    masses, size = weights / weights.max(), max(most, 2 * k)
-    if np.count_nonzero(masses) > size:
+    weight_sums, size = weights / weights.max(), max(most, 2 * k)
+    if np.count_nonzero(weight_sums) > size:
         # Priority sampling: heavy rows are sure to stay, and light ones stand for those left out.
-        priorities = masses / (1 - rng.random(len(masses)))
+        priorities = weight_sums / (1 - rng.random(len(weight_sums)))
         threshold = np.sort(priorities)[-int(size) - 1]
-        masses = np.where(priorities > threshold, np.maximum(masses, threshold), 0)
-    kept = masses > 0
+        weight_sums = np.where(priorities > threshold, np.maximum(weight_sums, threshold), 0)
+    kept = weight_sums > 0
     kept[given] = True
     kept[np.flatnonzero(~kept)[: max(k - kept.sum(), 0)]] = True
-    return np.flatnonzero(kept), masses[kept] / masses.max()
+    return np.flatnonzero(kept), weight_sums[kept] / weight_sums.max()

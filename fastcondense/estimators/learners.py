@@ -14,7 +14,7 @@ from fastcondense.estimators.condenser import like_table
 from fastcondense.inputs import as_table, blocks, check_choice, check_number, dense, is_sparse
 from fastcondense.model.condensate import Condensate
 
-_SAMPLES, _SAMPLES_A_PROTOTYPE = 8000, 4
+_SAMPLES, _SAMPLES_PER_PROTOTYPE = 8000, 4
 # Rare classes are topped up to so many rows, with at most this share of all.
 _RARE_ROWS, _RARE_SHARE = 32, 0.1
 _BLOCK_VALUES = 2**22
@@ -48,7 +48,7 @@ class Recipe(NamedTuple):
         learner = clone(self.learner)
         if self.train_on != "samples":
             return _train_on_prototypes(learner, condensate, X, y, self.train_on == "weighted")
-        enough = max(_SAMPLES, _SAMPLES_A_PROTOTYPE * len(condensate))
+        enough = max(_SAMPLES, _SAMPLES_PER_PROTOTYPE * len(condensate))
         n = self.n_samples or min(enough, int(condensate.cells.counts.sum()))
         least = int(np.clip(_RARE_SHARE * n / len(condensate.classes), 1, _RARE_ROWS))
         rows, labels = condensate.sample(n, min_per_class=least, random_state=rng)

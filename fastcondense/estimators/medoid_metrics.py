@@ -21,7 +21,7 @@ from fastcondense.inputs import (
     columns,
     float_type,
     is_dask,
-    reach_of,
+    max_abs_of,
     safe_scale,
 )
 from fastcondense.kernels import threads
@@ -40,7 +40,7 @@ class Distance(ABC):
     def checked(self, estimator: Any, X: Any, reset: bool) -> np.ndarray:
         _refuse_unless_in_memory(X)
         rows = checked_rows(estimator, X, reset)
-        reach_of(rows, columns(X))
+        max_abs_of(rows, columns(X))
         return rows
 
     @abstractmethod
@@ -68,13 +68,13 @@ class Vectorised(Distance):
         self.kind = kind
 
     def table(self, rows: np.ndarray, medoids: np.ndarray) -> np.ndarray:
-        (rows, medoids), reach = self._points(rows, medoids)
-        return distances_between(rows, medoids, self.kind, reach)
+        (rows, medoids), max_abs = self._points(rows, medoids)
+        return distances_between(rows, medoids, self.kind, max_abs)
 
     def among(self, rows: np.ndarray, weights: np.ndarray) -> Dissimilarity:
-        (rows,), reach = self._points(rows)
-        dtype, unit = safe_type(reach, rows), safe_scale(reach)
-        return Dissimilarity(in_units(rows, unit, dtype), self.kind, weights, reach * unit)
+        (rows,), max_abs = self._points(rows)
+        dtype, unit = safe_type(max_abs, rows), safe_scale(max_abs)
+        return Dissimilarity(in_units(rows, unit, dtype), self.kind, weights, max_abs * unit)
 
     def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.kind == MANHATTAN:
@@ -83,8 +83,8 @@ class Vectorised(Distance):
         return distances if self.kind == EUCLIDEAN else np.square(distances, dtype=float), labels
 
     def _points(self, *tables: np.ndarray) -> tuple[list[np.ndarray], float]:
-        """What the kernels measure in place of these tables, and its reach."""
-        return list(tables), max(map(reach_of, tables))
+        """What the kernels measure in place of these tables, and its max abs value."""
+        return list(tables), max(map(max_abs_of, tables))
 
 
 class Cosine(Vectorised):

@@ -30,20 +30,20 @@ def scan_columns(X: np.ndarray, cells: np.ndarray, facts: np.ndarray) -> None:
 
 @kernel
 def spread_rows(
-    cells: np.ndarray, numbers: np.ndarray, n_classes: int, wanted: int
+    cells: np.ndarray, codes: np.ndarray, n_classes: int, wanted: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `wanted` evenly spaced rows of each class, by class, and the classes' bounds."""
     sizes, credit = np.zeros(n_classes, np.intp), np.zeros(n_classes, np.intp)
     for cell in cells:
         if cell >= 0:
-            sizes[numbers[cell]] += 1
+            sizes[codes[cell]] += 1
     bounds, ends = np.zeros(n_classes + 1, np.intp), np.zeros(n_classes, np.intp)
     for c in range(n_classes):
         ends[c], bounds[c + 1] = bounds[c], bounds[c] + min(sizes[c], wanted)
     rows = np.empty(bounds[-1], np.intp)
     for row, cell in enumerate(cells):
         if cell >= 0:
-            c = numbers[cell]
+            c = codes[cell]
             credit[c] += wanted
             if credit[c] >= sizes[c]:
                 rows[ends[c]] = row

@@ -27,7 +27,7 @@ _ONE, _RUN_BITS, _RUNS = 0x3F800000, 17, 31 * 64
 class Mixture(NamedTuple):
     """A row is its cell's centre plus standard scores times its widths, clipped to the range."""
 
-    numbers: np.ndarray  # Each cell's class.
+    codes: np.ndarray  # Each cell's class.
     centers: np.ndarray
     widths: np.ndarray
     loadings: np.ndarray  # (classes, factors, features)
@@ -94,7 +94,7 @@ def _fill_normals(out: np.ndarray, place: int, quantiles: np.ndarray) -> None:
 @inline
 def _draw_row(out: np.ndarray, cell: int, mixture: Mixture, normals: np.ndarray) -> None:
     """`normals` has the factors, and then each column's own noise, which its score replaces."""
-    number, lows, highs = mixture.numbers[cell], mixture.lows, mixture.highs
+    number, lows, highs = mixture.codes[cell], mixture.lows, mixture.highs
     loadings, own_loadings = mixture.loadings[number], mixture.own_loadings[number]
     scores = normals[len(loadings) : len(loadings) + len(out)]
     for j in range(0, len(out), REGISTER):

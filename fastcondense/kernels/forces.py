@@ -11,7 +11,7 @@ from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, loop_body, parallel_kernel, share
 from fastcondense.kernels.projection import Frame
-from fastcondense.kernels.search import Centers, Layout, make_workspace, search_tile
+from fastcondense.kernels.search import Centers, Tiling, make_workspace, search_tile
 from fastcondense.kernels.simd import (
     LANES,
     convert,
@@ -30,7 +30,7 @@ from fastcondense.kernels.vectors import add_pull, first_lanes, lanes_within, sq
 
 COUNT_ONLY, PAIR, SOFTMAX = range(3)
 
-NEIGHBOURS, LEAST_DOUBT = 6, 0.05  # Of the softmax rule.
+NEIGHBOURS, MIN_SMOOTHING = 6, 0.05  # Of the softmax rule.
 _NEGLIGIBLE = 1e-3
 
 
@@ -39,8 +39,10 @@ class Rule(NamedTuple):
     neighbours: int
     temperature: float = 0.0  # In squared distance. The pair rule can do without one.
     fidelity: float = 0.0
-    doubt: float = 0.0  # Added to a row's probability, so that mislabelled rows do not dominate.
-    recall: bool = False  # Do not search, but measure the neighbours that `links` still holds.
+    smoothing: float = (
+        0.0  # Added to a row's probability, so that mislabelled rows do not dominate.
+    )
+    cached: bool = False  # Do not search, but measure the neighbours that `links` still holds.
 
 
 class Labelled(NamedTuple):
@@ -95,7 +97,7 @@ def force_pass(
     workers: int,
     X: np.ndarray,
     frame: Frame,
-    layout: Layout,
+    tiling: Tiling,
     centers: Centers,
     rule: Rule,
     labelled: Labelled,
@@ -105,8 +107,8 @@ def force_pass(
     """Fill `links` and add to `sums`. Return each worker's work, as `search` does."""
     work = np.empty((workers, 3), np.int64)
     for worker in prange(workers):
-        _link_rows(worker, workers, X, frame, layout, centers, rule, labelled, links, work[worker])
-    for worker in prange(workers if layout.last else 0):
+        _link_rows(worker, workers, X, frame, tiling, centers, rule, labelled, links, work[worker])
+    for worker in prange(workers if tiling.last else 0):
         first, stop = share(worker, workers, len(centers.points))
         if rule.kind == COUNT_ONLY:
             _count_cells(first, stop, labelled, links, sums)
@@ -123,7 +125,7 @@ def _link_rows(
     workers: int,
     X: np.ndarray,
     frame: Frame,
-    layout: Layout,
+    tiling: Tiling,
     centers: Centers,
     rule: Rule,
     labelled: Labelled,
@@ -131,19 +133,19 @@ def _link_rows(
     work: np.ndarray,
 ) -> None:
     m, active = rule.neighbours, 0
-    space = make_workspace(layout, centers, m)
+    space = make_workspace(tiling, centers, m)
     agrees, strengths = empty_lanes(m, X.dtype), empty_lanes(m, X.dtype)
     targets, in_order = empty_lanes(m, np.int32), np.empty(LANES, np.uint32)
-    for span in layout.spans[worker::workers]:
+    for span in tiling.spans[worker::workers]:
         for t in range(span[0], span[1]):
-            rows, found, squared = layout.order[t], space.found, space.squared
-            if rule.recall:
+            rows, found, squared = tiling.order[t], space.found, space.squared
+            if rule.cached:
                 rows, found = in_order, links.neighbours[t]
                 run_of_rows(t, len(X), rows)
                 for rank in range(m):
                     squared_distances(X, rows, centers.points, found[rank], squared[rank])
             else:
-                search_tile(X, frame, layout, centers, span, t, rule.kind != COUNT_ONLY, space)
+                search_tile(X, frame, tiling, centers, span, t, rule.kind != COUNT_ONLY, space)
                 _record(found, rows, links.neighbours)
             if rule.kind != COUNT_ONLY:
                 _compare_labels(rows, found, labelled, targets, agrees)
@@ -227,14 +229,11 @@ def _pair_strengths(
 
 @inline
 def _softmax_strengths(
-    squared: np.ndarray,
-    agrees: np.ndarray,
-    rule: Rule,
-    strengths: np.ndarray,
+    squared: np.ndarray, agrees: np.ndarray, rule: Rule, strengths: np.ndarray
 ) -> None:
-    """Pⱼ ([agrees] - p) / (p + doubt), plus `fidelity` on the nearest prototype that agrees."""
+    """Pⱼ ([agrees] - p) / (p + smoothing), plus `fidelity` on the nearest prototype that agrees."""
     nearest = nearest_own = splat(np.inf, LANES)
-    for rank in range(len(squared)):  # Recalled neighbours are in no order.
+    for rank in range(len(squared)):  # Cached neighbours are in no order.
         distance = load(squared[rank], 0, LANES)
         nearest = minimum(nearest, distance)
         nearest_own = minimum(
@@ -249,7 +248,7 @@ def _softmax_strengths(
     p, unspent = own / everyone, -1
     for rank in range(len(squared)):
         agree = load(agrees[rank], 0, LANES)
-        strength = load(strengths[rank], 0, LANES) * (agree - p) / (everyone * (p + rule.doubt))
+        strength = load(strengths[rank], 0, LANES) * (agree - p) / (everyone * (p + rule.smoothing))
         pulled = unspent & (agree > 0) & (load(squared[rank], 0, LANES) <= nearest_own)
         store(strengths[rank], 0, where(pulled, strength + rule.fidelity, strength))
         unspent &= ~pulled

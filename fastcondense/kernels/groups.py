@@ -13,13 +13,13 @@ def weigh_groups(
     groups: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each group's rows and, unless `weights` is empty, its weight. Group -1 is left out."""
-    sizes, masses = np.zeros(count, np.intp), np.zeros(count)
+    sizes, weight_sums = np.zeros(count, np.intp), np.zeros(count)
     for row, group in enumerate(groups):
         if group >= 0:
             sizes[group] += 1
             if len(weights):
-                masses[group] += weights[row]
-    return sizes, masses
+                weight_sums[group] += weights[row]
+    return sizes, weight_sums
 
 
 @kernel
@@ -35,7 +35,9 @@ def sort_by_group(groups: np.ndarray, bounds: np.ndarray, order: np.ndarray) -> 
 
 
 @kernel
-def deal_fairly(members: np.ndarray, bounds: np.ndarray, stream: int, order: np.ndarray) -> None:
+def interleave_groups(
+    members: np.ndarray, bounds: np.ndarray, stream: int, order: np.ndarray
+) -> None:
     """Shuffle each group's `members`, then merge them by how far through its group each is."""
     n, groups = len(order), len(bounds) - 1
     for group in range(groups):

@@ -17,7 +17,7 @@ from fastcondense.kernels.simd import (
     store_part,
 )
 from fastcondense.kernels.tiles import tile_count
-from fastcondense.kernels.vectors import dot, magnitude
+from fastcondense.kernels.vectors import dot, max_abs_value
 
 _HEIGHT, _DEPTH = 16 * PANEL, 192  # Of the part of a product's left side that stays in cache.
 _SPARE, _ROUNDS = 16, 3  # Extra directions, and rounds, that make subspace iteration converge.
@@ -134,7 +134,7 @@ def _times_scatter(vectors: np.ndarray, centred: np.ndarray) -> np.ndarray:
 
 
 def _scale_down(values: np.ndarray) -> np.ndarray:
-    return values / (magnitude(frozen(values).ravel()) or 1)
+    return values / (max_abs_value(frozen(values).ravel()) or 1)
 
 
 def principal_components(X: np.ndarray, count: int) -> np.ndarray:

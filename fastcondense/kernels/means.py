@@ -13,7 +13,7 @@ from fastcondense.kernels.vectors import add_pull, lanes_within
 class CellSums(NamedTuple):
     anchors: np.ndarray  # A point near each cell, so that sums stay small far from the origin.
     offsets: np.ndarray  # Σ weight · (x - anchor)
-    masses: np.ndarray  # Σ weight
+    weight_sums: np.ndarray  # Σ weight
     sizes: np.ndarray  # Rows, counted exactly.
 
 
@@ -60,12 +60,14 @@ def _move(
                 row, lanes = start + lowest(lanes), lanes & (lanes - 1)
                 cell, weight = cells[row], sign * weights[row]
                 add_pull(sums.offsets[cell], X[row], sums.anchors[cell], weight)
-                sums.masses[cell] += weight
+                sums.weight_sums[cell] += weight
                 sums.sizes[cell] += sign
     for cell in range(first, stop):
-        if sums.sizes[cell] and sums.masses[cell] > 0:
+        if sums.sizes[cell] and sums.weight_sums[cell] > 0:
             for j in range(X.shape[1]):
-                means[cell, j] = sums.anchors[cell, j] + sums.offsets[cell, j] / sums.masses[cell]
+                means[cell, j] = (
+                    sums.anchors[cell, j] + sums.offsets[cell, j] / sums.weight_sums[cell]
+                )
 
 
 @light_kernel

@@ -32,16 +32,16 @@ from fastcondense.kernels.simd import (
 )
 from fastcondense.kernels.tiles import empty_lanes, load_tile
 
-# The columns of `Members.facts`. The horizon is d2, as a squared distance between sketches.
+# The columns of `Members.facts`. The horizon is d2, as a squared distance between projections.
 FACTS = _D1, _D2, _WEIGHT, _RADIUS, _HORIZON = range(5)
 
 
 class Geometry(NamedTuple):
-    """Rows, and what measures them. Sketches, if they have columns, are never farther apart."""
+    """Rows, and what measures them. Projections, if they have columns, are never farther apart."""
 
     X: np.ndarray
     kind: int
-    sketches: np.ndarray
+    projections: np.ndarray
 
 
 class Members(NamedTuple):
@@ -94,21 +94,21 @@ def score_swaps(workers: int, geometry: Geometry, members: Members, jobs: Jobs) 
 
 
 class _Scratch(NamedTuple):
-    """A worker's candidates and their sketches, and the members of a cell that are near them."""
+    """A worker's candidates and their projections, and the members of a cell that are near them."""
 
     tile: np.ndarray
-    sketches: np.ndarray
+    projections: np.ndarray
     rows: np.ndarray
     facts: np.ndarray
 
 
 @helper
 def _do_jobs(worker: int, workers: int, geometry: Geometry, members: Members, jobs: Jobs) -> None:
-    X, kind, sketches = geometry
-    room = PANEL + (np.diff(members.bounds).max() if sketches.size else 0)
+    X, kind, projections = geometry
+    room = PANEL + (np.diff(members.bounds).max() if projections.size else 0)
     scratch = _Scratch(
         empty_lanes(X.shape[1], X.dtype),
-        empty_lanes(sketches.shape[1], X.dtype),
+        empty_lanes(projections.shape[1], X.dtype),
         members.rows[:room].copy(),
         members.facts[:room].copy(),
     )
@@ -119,7 +119,9 @@ def _do_jobs(worker: int, workers: int, geometry: Geometry, members: Members, jo
             _load_columns(X, candidates, scratch.tile)
         else:
             load_tile(X, candidates, no_shift, 1.0, scratch.tile)
-            load_tile(sketches, candidates, no_shift[: sketches.shape[1]], 1.0, scratch.sketches)
+            load_tile(
+                projections, candidates, no_shift[: projections.shape[1]], 1.0, scratch.projections
+            )
         _score_tile(geometry, members, scratch, jobs, job)
 
 
@@ -162,8 +164,8 @@ def _score_cell(
         end += PANEL
     rows, facts, count = members.rows[start:], members.facts[start:], min(end, stop) - start
     unaffected = members.tails[end] if end < stop else 0.0
-    if geometry.sketches.size:
-        count, sifted_out = _sift(geometry.sketches, rows, facts, count, scratch)
+    if geometry.projections.size:
+        count, sifted_out = _sift(geometry.projections, rows, facts, count, scratch)
         rows, facts, unaffected = scratch.rows, scratch.facts, unaffected + sifted_out
     gain, cost = _score_rows(geometry, rows, facts, count, scratch.tile)
     return gain, cost + unaffected
@@ -171,13 +173,13 @@ def _score_cell(
 
 @inline
 def _sift(
-    sketches: np.ndarray, rows: np.ndarray, facts: np.ndarray, count: int, scratch: _Scratch
+    projections: np.ndarray, rows: np.ndarray, facts: np.ndarray, count: int, scratch: _Scratch
 ) -> tuple[int, float]:
     """Copy to the scratch the rows that may have d < d2. Return how many, and the others' cost."""
-    bounds = registers(splat(sketches.dtype.type(0), LANES), PANEL)
+    bounds = registers(splat(projections.dtype.type(0), LANES), PANEL)
     kept, cost = 0, 0.0
     for at in range(0, count, PANEL):
-        measure_panel(bounds, SQUARED, scratch.sketches, sketches, rows[at:])
+        measure_panel(bounds, SQUARED, scratch.projections, projections, rows[at:])
         near = 0
         for p in range(PANEL):
             near |= ((bounds[p] < facts[at + p, _HORIZON]) != 0) << p

@@ -14,7 +14,7 @@ def link_scatter(
 ) -> np.ndarray:
     """Σ weight · strength · (x - c)(x - c)ᵀ over the links, given their sums by prototype.
 
-    With r the same sums by row, that is Σ r xᵀ - Σ force cᵀ: an outer product a row, not a link.
+    With r the same sums by row, that is Σ r xᵀ - Σ force cᵀ: an outer product per row, not a link.
     """
     pulls, linked = np.zeros(X.shape), np.zeros(len(X), bool)
     _sum_by_row(X, points, weights, links, pulls, linked)

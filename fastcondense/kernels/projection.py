@@ -1,6 +1,6 @@
-"""Sketches: float32 stand-ins for points, whose distances never exceed the true ones.
+"""Projections: float32 stand-ins for points, whose distances never exceed the true ones.
 
-A sketch is a point's centred coordinates or, given a basis, its coordinates in that basis and the
+A projection is a point's centred coordinates or, given a basis, its coordinates in that basis and the
 length of what is left. Its last entry is the point's squared norm, lowered by a bound on all the
 rounding to come, so that `norm(x) + norm(c) - 2 x·c` stays a lower bound as computed.
 """
@@ -42,12 +42,12 @@ from fastcondense.kernels.tiles import (
 )
 
 UNDERFLOW = 2.0**-100  # More than all that float32 loses near zero.
-SKETCH_EXPONENT = 30  # Sketches stay below 2³⁰, which leaves float32 room for their squares.
+PROJECTION_EXPONENT = 30  # Projections stay below 2³⁰, which leaves float32 room for their squares.
 _PROBES = 15
 
 
 class Frame(NamedTuple):
-    """How points become sketches."""
+    """How points become projections."""
 
     scale: float  # A power of two that keeps float32 squares in range.
     shift: np.ndarray  # (features,): centres the scaled points, so that products cancel little.
@@ -56,10 +56,10 @@ class Frame(NamedTuple):
 
 
 @kernel
-def plain_frame(X: np.ndarray, reach: float) -> Frame:
-    """A frame for values up to `reach`, centred on a median, which wild values do not move."""
+def plain_frame(X: np.ndarray, max_abs: float) -> Frame:
+    """A frame for values up to `max_abs`, centred on a median, which wild values do not move."""
     largest = 126 if X.itemsize == 4 else 1022
-    scale = math.ldexp(1.0, min(SKETCH_EXPONENT - math.frexp(reach)[1], largest))
+    scale = math.ldexp(1.0, min(PROJECTION_EXPONENT - math.frexp(max_abs)[1], largest))
     shift, probes = np.empty(X.shape[1], X.dtype), X[:: -(-len(X) // _PROBES)]
     for j in range(len(shift)):
         shift[j] = -scale * _median(probes[:, j])
@@ -81,29 +81,29 @@ def _median(values: np.ndarray) -> float:
 
 @helper
 def slack_for(features: int, directions: int) -> float:
-    """A worst-case bound on the rounding in sketching, screening and measuring."""
+    """A worst-case bound on the rounding in projecting, screening and measuring."""
     return (4 * features * (1 + math.sqrt(directions)) + 32) * 2.0**-24
 
 
 @inline
-def sketch_width(frame: Frame) -> int:
+def projected_width(frame: Frame) -> int:
     return len(frame.basis) + 1 if len(frame.basis) else len(frame.shift)
 
 
 @inline
-def plain_sketch(X: np.ndarray, rows: np.ndarray, frame: Frame, tile: np.ndarray) -> None:
+def center_tile(X: np.ndarray, rows: np.ndarray, frame: Frame, tile: np.ndarray) -> None:
     """Fill `tile`, (features + 1, LANES), as if the frame had no basis."""
     load_tile(X, rows, frame.shift, frame.scale, tile)
     store(tile[-1], 0, squared_norms(tile[:-1]) * (1 - frame.slack) - UNDERFLOW)
 
 
 @inline
-def sketch_tile(
+def project_tile(
     X: np.ndarray, rows: np.ndarray, frame: Frame, spare: np.ndarray, tile: np.ndarray
 ) -> None:
-    """Fill `tile`, (width + 1, LANES). With a basis, `spare` holds the plain sketch on the way."""
+    """Fill `tile`, (width + 1, LANES). With a basis, `spare` holds the centred rows on the way."""
     directions = len(frame.basis)
-    plain_sketch(X, rows, frame, spare if directions else tile)
+    center_tile(X, rows, frame, spare if directions else tile)
     if directions:
         project(spare[:-1], frame.basis, tile)
         norms = load(spare[-1], 0, LANES)
@@ -123,20 +123,20 @@ def project(tile: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
 
 
 @parallel_kernel
-def sketch_rows(
+def project_rows(
     workers: int, X: np.ndarray, order: np.ndarray, frame: Frame, tiles: np.ndarray
 ) -> None:
-    """Sketch the rows `order[t]` into `tiles[t]`."""
+    """Project the rows `order[t]` into `tiles[t]`."""
     for worker in prange(workers):
         spare = empty_lanes(X.shape[1] + 1, np.float32)
         for t in range(*share(worker, workers, len(order))):
-            sketch_tile(X, order[t], frame, spare, tiles[t])
+            project_tile(X, order[t], frame, spare, tiles[t])
 
 
 @light_kernel
-def sketch_centers(workers: int, centers: np.ndarray, frame: Frame) -> np.ndarray:
-    """A table with a row (-2 · sketch, norm) for each centre, and a last one that never wins."""
-    width = sketch_width(frame)
+def project_centers(workers: int, centers: np.ndarray, frame: Frame) -> np.ndarray:
+    """A table with a row (-2 · projection, norm) for each centre, and a last one that never wins."""
+    width = projected_width(frame)
     table = np.empty((len(centers) + 1, width + 1), np.float32)
     for worker in prange(workers):
         _fill_table(worker, workers, centers, frame, table)
@@ -155,7 +155,7 @@ def _fill_table(
     rows = np.empty(LANES, np.uint32)
     for t in range(*share(worker, workers, tile_count(len(centers)))):
         run_of_rows(t, len(centers), rows)
-        sketch_tile(centers, rows, frame, spare, tile)
+        project_tile(centers, rows, frame, spare, tile)
         for lane in range(LANES):
             for j in range(len(tile) - 1):
                 table[rows[lane], j] = -2 * tile[j, lane]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastcondense.kernels.forces import (
     COUNT_ONLY,
-    LEAST_DOUBT,
+    MIN_SMOOTHING,
     NEIGHBOURS,
     PAIR,
     SOFTMAX,
@@ -17,14 +17,14 @@ from fastcondense.kernels.forces import (
 )
 from fastcondense.kernels.jit import helper, kernel
 from fastcondense.kernels.means import empty_cells, move_rows
-from fastcondense.kernels.projection import Frame, plain_frame, sketch_centers
-from fastcondense.kernels.search import Centers, Layout, search
+from fastcondense.kernels.projection import Frame, plain_frame, project_centers
+from fastcondense.kernels.search import Centers, Tiling, search
 from fastcondense.kernels.simd import LANES, read_only
 from fastcondense.kernels.tiles import run_of_rows, tile_count
-from fastcondense.kernels.vectors import magnitude
+from fastcondense.kernels.vectors import max_abs_value
 
 _search, _force_pass, _move_rows = search.serial, force_pass.serial, move_rows.serial
-_magnitude, _sketch_centers = magnitude.serial, sketch_centers.serial
+_magnitude, _sketch_centers = max_abs_value.serial, project_centers.serial
 _ONE_WORKER = np.intp(1)  # Numba would compile each pass anew for a literal 1.
 
 
@@ -52,15 +52,15 @@ def lloyd_step(
     """
     if means.shape != centers.shape or len(labels) != len(X):
         raise ValueError("means must have the shape of centers, and labels a value for each row.")
-    rows, points, masses = _rows(X, X), _rows(centers, X), _weights(weights, len(X))
+    rows, points, weight_sums = _rows(X, X), _rows(centers, X), _weights(weights, len(X))
     found, lengths = _nearest(rows, points, 1)
     sums, moved = empty_cells(points), points.copy()
     nowhere = np.full(len(X), -1, np.int32)
-    _move_rows(_ONE_WORKER, rows, masses, nowhere, found.ravel(), sums, moved)
+    _move_rows(_ONE_WORKER, rows, weight_sums, nowhere, found.ravel(), sums, moved)
     inertia = 0.0
     for row in range(len(X)):
         labels[row] = found[row, 0]
-        inertia += masses[row] * np.float64(lengths[row, 0]) ** 2
+        inertia += weight_sums[row] * np.float64(lengths[row, 0]) ** 2
     for i in range(len(means)):
         for j in range(X.shape[1]):
             means[i, j] = moved[i, j]
@@ -91,7 +91,7 @@ def refine_step(
     if len(prototypes) < 2:
         raise ValueError("Refinement needs at least two prototypes.")
     kind, m = (SOFTMAX, min(NEIGHBOURS, len(prototypes))) if temperature else (PAIR, 2)
-    rule = Rule(kind, m, float(temperature), float(fidelity), LEAST_DOUBT, False)
+    rule = Rule(kind, m, float(temperature), float(fidelity), MIN_SMOOTHING, False)
     sums = _forces(X, y, weights, prototypes, labels, rule, 0)
     for i in range(len(moved)):
         step = rate / sums.loads[i] if sums.loads[i] else 0.0
@@ -116,9 +116,9 @@ def count_classes(
 
 @helper
 def _nearest(X: np.ndarray, points: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
-    frame, layout, centers = _set_up(X, points)
+    frame, tiling, centers = _set_up(X, points)
     found, lengths = np.empty((len(X), m), np.int32), np.empty((len(X), m), X.dtype)
-    _search(_ONE_WORKER, X, frame, layout, centers, found, lengths)
+    _search(_ONE_WORKER, X, frame, tiling, centers, found, lengths)
     return found, lengths
 
 
@@ -139,31 +139,33 @@ def _forces(
         if not 0 <= number < (counted_classes or 2**24):
             raise ValueError("y must hold class numbers, from 0 to one less than the classes.")
         n_classes = max(n_classes, int(number) + 1)
-    rows, masses = _rows(X, X), _weights(weights, len(X)).copy()
-    frame, layout, centers = _set_up(rows, _rows(prototypes, X))
-    labelled = Labelled(y.astype(np.int32), masses, np.ones(n_classes), labels.astype(np.int32))
+    rows, weight_sums = _rows(X, X), _weights(weights, len(X)).copy()
+    frame, tiling, centers = _set_up(rows, _rows(prototypes, X))
+    labelled = Labelled(
+        y.astype(np.int32), weight_sums, np.ones(n_classes), labels.astype(np.int32)
+    )
     links = empty_links(rows, rule)
     sums = empty_sums(len(labels), X.shape[1], n_classes, rule, counted_classes > 0)
-    _force_pass(_ONE_WORKER, rows, frame, layout, centers, rule, labelled, links, sums)
+    _force_pass(_ONE_WORKER, rows, frame, tiling, centers, rule, labelled, links, sums)
     return sums
 
 
 @helper
-def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Layout, Centers]:
+def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Tiling, Centers]:
     if X.shape[1] != points.shape[1] or not points.size:
         raise ValueError("There must be centers, with as many features as X.")
-    reach = _magnitude(_ONE_WORKER, X.reshape(-1))
+    max_abs = _magnitude(_ONE_WORKER, X.reshape(-1))
     other = _magnitude(_ONE_WORKER, points.reshape(-1))
-    if not (reach < 1e120 and other < 1e120):
+    if not (max_abs < 1e120 and other < 1e120):
         raise ValueError("X and the centers must be finite, and below 1e120.")
-    frame = plain_frame(points, max(reach, other))
+    frame = plain_frame(points, max(max_abs, other))
     order, spans = np.empty((tile_count(len(X)), LANES), np.uint32), np.zeros((1, 3), np.intp)
     for t in range(len(order)):
         run_of_rows(t, len(X), order[t])
     bounds, nothing = np.zeros(2, np.intp), np.empty((0, 0, 0), np.float32)
     spans[0, 1], bounds[1] = len(order), len(points)
     table = _sketch_centers(_ONE_WORKER, points, frame)
-    return frame, Layout(order, spans, nothing, nothing, True), Centers(points, table, bounds)
+    return frame, Tiling(order, spans, nothing, nothing, True), Centers(points, table, bounds)
 
 
 @helper

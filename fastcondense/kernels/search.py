@@ -11,7 +11,7 @@ import numpy as np
 from numba import prange
 
 from fastcondense.kernels.jit import helper, inline, parallel_kernel
-from fastcondense.kernels.projection import UNDERFLOW, Frame, plain_sketch
+from fastcondense.kernels.projection import UNDERFLOW, Frame, center_tile
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -35,19 +35,19 @@ NODE_TILES = (64, 8, 1)  # The sizes of the nodes at which candidates are narrow
 _LEVELS = len(NODE_TILES)
 
 
-class Layout(NamedTuple):
+class Tiling(NamedTuple):
     """The order in which a pass visits rows, and what is stored to speed it up."""
 
     order: np.ndarray  # (tiles, LANES) rows. A group repeats a row to fill its last tile.
     spans: np.ndarray  # (spans, 3): first tile, stop tile and group of each unit of work.
-    tiles: np.ndarray  # (tiles, width + 1, LANES) sketches, or none to make them on the way.
+    tiles: np.ndarray  # (tiles, width + 1, LANES) projections, or none to make them on the way.
     boxes: np.ndarray  # (tiles, 2, width), or none to screen every centre.
     last: bool = True  # A long pass is cut into several calls, so that Ctrl-C can end it.
 
 
 class Centers(NamedTuple):
     points: np.ndarray
-    table: np.ndarray  # From `sketch_centers`.
+    table: np.ndarray  # From `project_centers`.
     bounds: np.ndarray  # Rows of group g search points[bounds[g] : bounds[g + 1]].
 
 
@@ -61,13 +61,13 @@ class Workspace(NamedTuple):
     tile: np.ndarray
     candidates: np.ndarray  # (levels + 1, centres): all, then those left at each level
     counts: np.ndarray  # (levels + 1,)
-    sketches: np.ndarray  # The candidates of each level, as tiles.
+    projections: np.ndarray  # The candidates of each level, as tiles.
     corners: np.ndarray
     work: np.ndarray  # How many row-centre pairs were screened, and how many measured.
 
 
 @helper
-def make_workspace(layout: Layout, centers: Centers, m: int) -> Workspace:
+def make_workspace(tiling: Tiling, centers: Centers, m: int) -> Workspace:
     width, most = centers.table.shape[1] - 1, 0
     for group in range(len(centers.bounds) - 1):
         most = max(most, centers.bounds[group + 1] - centers.bounds[group])
@@ -80,7 +80,7 @@ def make_workspace(layout: Layout, centers: Centers, m: int) -> Workspace:
         empty_lanes(width + 1, np.float32),
         np.empty((_LEVELS + 1, room * LANES), np.uint32),
         np.empty(_LEVELS + 1, np.int64),
-        empty_lanes(_LEVELS * room * width if len(layout.boxes) else 0, np.float32),
+        empty_lanes(_LEVELS * room * width if len(tiling.boxes) else 0, np.float32),
         np.zeros((5, width), np.float32),
         np.zeros(2, np.int64),
     )
@@ -91,7 +91,7 @@ def search(
     workers: int,
     X: np.ndarray,
     frame: Frame,
-    layout: Layout,
+    tiling: Tiling,
     centers: Centers,
     indices: np.ndarray,
     distances: np.ndarray,
@@ -103,12 +103,12 @@ def search(
     """
     work = np.empty((workers, 2), np.int64)
     for worker in prange(workers):
-        space = make_workspace(layout, centers, indices.shape[1])
-        for span in layout.spans[worker::workers]:
+        space = make_workspace(tiling, centers, indices.shape[1])
+        for span in tiling.spans[worker::workers]:
             first = span[2] * len(X) if len(indices) > len(X) else 0
             for t in range(span[0], span[1]):
-                search_tile(X, frame, layout, centers, span, t, len(distances) > 0, space)
-                _write(layout.order[t], space, indices[first:], distances[first:])
+                search_tile(X, frame, tiling, centers, span, t, len(distances) > 0, space)
+                _write(tiling.order[t], space, indices[first:], distances[first:])
         work[worker, 0], work[worker, 1] = space.work[0], space.work[1]
     return work
 
@@ -137,7 +137,7 @@ def _write(rows: np.ndarray, space: Workspace, indices: np.ndarray, distances: n
 def search_tile(
     X: np.ndarray,
     frame: Frame,
-    layout: Layout,
+    tiling: Tiling,
     centers: Centers,
     span: np.ndarray,
     t: int,
@@ -145,14 +145,14 @@ def search_tile(
     space: Workspace,
 ) -> None:
     """Search for the rows of tile `t`. A span's tiles must come in order."""
-    level = _list_candidates(frame, layout, centers, span, t, space)
+    level = _list_candidates(frame, tiling, centers, span, t, space)
     candidates = space.candidates[level, : -(-space.counts[level] // PANEL) * PANEL]
     if space.counts[level] == 1 and not measure:
         space.found[0, :] = candidates[0]
         return
-    tile = layout.tiles[t] if len(layout.tiles) else space.tile
-    if not len(layout.tiles):
-        plain_sketch(X, layout.order[t], frame, tile)
+    tile = tiling.tiles[t] if len(tiling.tiles) else space.tile
+    if not len(tiling.tiles):
+        center_tile(X, tiling.order[t], frame, tile)
     mask = PANEL - 1  # Enough low bits to hold a candidate's position.
     while mask < len(candidates) - 1:
         mask = 2 * mask + 1
@@ -162,12 +162,12 @@ def search_tile(
         for lane in range(LANES):
             space.found[rank, lane] = candidates[np.uint32(space.keys[rank, lane] & mask)]
     if measure or len(frame.basis) or _close_calls(space.keys, mask, tile[-1], frame.slack):
-        _settle(X, layout.order[t], centers.points, candidates, mask, frame.scale, space)
+        _settle(X, tiling.order[t], centers.points, candidates, mask, frame.scale, space)
 
 
 @inline
 def _list_candidates(
-    frame: Frame, layout: Layout, centers: Centers, span: np.ndarray, t: int, space: Workspace
+    frame: Frame, tiling: Tiling, centers: Centers, span: np.ndarray, t: int, space: Workspace
 ) -> int:
     """Update the lists for tile `t`, padded by the table's last row. Return the level to screen."""
     lists, counts = space.candidates, space.counts
@@ -178,20 +178,20 @@ def _list_candidates(
         for i in range(counts[0]):
             lists[0, i] = first + i
         store(lists[0], counts[0], padding)
-    if not len(layout.boxes):
+    if not len(tiling.boxes):
         return 0
-    width, m = layout.boxes.shape[2], len(space.found)
+    width, m = tiling.boxes.shape[2], len(space.found)
     for level in range(_LEVELS):
         if (t - span[0]) & (NODE_TILES[level] - 1):
             continue
-        sketches = space.sketches[level * (len(space.sketches) // _LEVELS) :]
+        projections = space.projections[level * (len(space.projections) // _LEVELS) :]
         if level == 0 or not (t - span[0]) & (NODE_TILES[level - 1] - 1):  # A new parent.
             for i in range(tile_count(counts[level])):
                 ids = lists[level, i * LANES :]
-                load_tile(centers.table, ids, space.corners[4], -0.5, sketches[i * width :])
+                load_tile(centers.table, ids, space.corners[4], -0.5, projections[i * width :])
         counts[level + 1] = narrow(
-            layout.boxes[t : min(t + NODE_TILES[level], span[1])],
-            sketches,
+            tiling.boxes[t : min(t + NODE_TILES[level], span[1])],
+            projections,
             lists[level, : counts[level]],
             m,
             frame.slack,

@@ -128,24 +128,28 @@ def sample_by_cost(
     owners: np.ndarray,
     quotas: np.ndarray,
     stream: int,
-    chances: np.ndarray,
+    probabilities: np.ndarray,
 ) -> None:
     """Draw about `quotas[g]` rows of group g. Set each one's chance, and 0 for those not drawn.
 
     Half the chance goes by squared distance, and half evenly to the cells. Cell c is of the group
     `owners[c]`. An infinite quota takes every row.
     """
-    costs, cell_counts, masses = np.zeros(len(quotas)), np.zeros(len(quotas)), np.zeros(len(owners))
+    costs, cell_counts, weight_sums = (
+        np.zeros(len(quotas)),
+        np.zeros(len(quotas)),
+        np.zeros(len(owners)),
+    )
     for row, cell in enumerate(cells):
         costs[owners[cell]] += weights[row] * np.float64(distances[row]) ** 2
-        masses[cell] += weights[row]
+        weight_sums[cell] += weights[row]
     for owner in owners:
         cell_counts[owner] += 1
     for row, cell in enumerate(cells):
         group, cost = owners[cell], weights[row] * np.float64(distances[row]) ** 2
-        share = weights[row] / (masses[cell] * cell_counts[group]) + cost / (costs[group] or 1)
-        chance = min(share * quotas[group] / 2, 1.0) if quotas[group] < np.inf else 1.0
-        chances[row] = chance * (uniform(stream + row) < chance)
+        share = weights[row] / (weight_sums[cell] * cell_counts[group]) + cost / (costs[group] or 1)
+        probability = min(share * quotas[group] / 2, 1.0) if quotas[group] < np.inf else 1.0
+        probabilities[row] = probability * (uniform(stream + row) < probability)
 
 
 @kernel

@@ -109,7 +109,7 @@ def bound_tiles(workers: int, tiles: np.ndarray, boxes: np.ndarray) -> None:
 @inline
 def narrow(
     boxes: np.ndarray,
-    sketches: np.ndarray,
+    projections: np.ndarray,
     candidates: np.ndarray,
     m: int,
     slack: float,
@@ -121,7 +121,7 @@ def narrow(
 
     With the boxes' union at middle b and half-widths h, and z the m candidates nearest to b, c
     loses to every z throughout if |b - c|² - |b - z|² > 2 Σ h |c - z| for each of them.
-    `sketches` holds the candidates as tiles; `gaps` and `corners` are working space.
+    `projections` holds the candidates as tiles; `gaps` and `corners` are working space.
     """
     width, n_tiles = boxes.shape[2], tile_count(len(candidates))
     middle, half, z_middle, z_half = corners[0], corners[1], corners[2], corners[3]
@@ -134,20 +134,20 @@ def narrow(
     for t in range(n_tiles):
         gap = splat(np.float32(0), LANES)
         for j in range(width):
-            step = load(sketches[t * width + j], 0, LANES) - middle[j]
+            step = load(projections[t * width + j], 0, LANES) - middle[j]
             gap = fma(step, step, gap)
         store(gaps[t], 0, gap)
     gaps[n_tiles - 1, len(candidates) - (n_tiles - 1) * LANES :] = np.inf
 
-    reach = 0.0
+    radius = 0.0
     for _ in range(m):
-        t, lane, reach = _take_smallest(gaps[:n_tiles])
+        t, lane, radius = _take_smallest(gaps[:n_tiles])
         for j in range(width):
-            z = sketches[t * width + j, lane]
+            z = projections[t * width + j, lane]
             z_middle[j], z_half[j] = min(z_middle[j], z), min(z_half[j], -z)
     _centre_box(z_middle, z_half)
 
-    limit = reach * (1 + 4 * slack) + 4 * UNDERFLOW
+    limit = radius * (1 + 4 * slack) + 4 * UNDERFLOW
     for j in range(width):
         limit += 2 * half[j] * z_half[j] * (1 + 4 * slack)
         limit += 8 * slack * (middle[j] * middle[j] + half[j] * half[j])
@@ -156,7 +156,7 @@ def narrow(
         lean = splat(np.float32(0), LANES)
         for j in range(width):
             lean = fma(
-                absolute(load(sketches[t * width + j], 0, LANES) - z_middle[j]), half[j], lean
+                absolute(load(projections[t * width + j], 0, LANES) - z_middle[j]), half[j], lean
             )
         lead = fma(lean, -2 - 8 * slack, load(gaps[t], 0, LANES) * (1 - 4 * slack))
         stays = ~(lead > limit) & first_lanes(len(candidates) - t * LANES)

@@ -123,7 +123,7 @@ def _add_gap(sums: np.ndarray, j: int, x: Any, c: Any, strength: float, before: 
 
 
 @light_kernel
-def magnitude(workers: int, values: np.ndarray) -> float:
+def max_abs_value(workers: int, values: np.ndarray) -> float:
     """The largest absolute value in a flat array: inf or nan if any value is."""
     peaks = np.empty((workers, LANES), values.dtype)
     for worker in prange(workers):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 from fastcondense.data.optimizer import RATE, Descent, typical_margin
-from fastcondense.kernels.adam import MEMORY, MOMENTUM
+from fastcondense.kernels.adam import BETA1, BETA2
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.metric_gradient import link_scatter
@@ -16,31 +16,31 @@ _COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster t
 _SHRINKAGE, _WIDE_SHRINKAGE, _WIDE = 0.003, 0.02, 64
 
 
-def learn_map(rows: LabelledRows, start: Prototypes) -> tuple[np.ndarray, Prototypes]:
+def learn_map(rows: MemoryDataset, start: Prototypes) -> tuple[np.ndarray, Prototypes]:
     """A square map, and the prototypes in its coordinates."""
     head = rows[: 2 * _BATCH]
     margin = typical_margin(head, start)
-    stretch = _Stretch(head.X - start.points[head.index(1).assign(start.points)])
-    if not (margin and stretch.size):
-        return stretch.matrix, start
+    linear_map = _LinearMap(head.X - start.points[head.index(1).assign(start.points)])
+    if not (margin and linear_map.size):
+        return linear_map.matrix, start
     descent = Descent(rows, start, margin)
     rule = descent.rule(_TEMPERATURE * margin)
     batches = rows.batches(min(_BATCH, max(len(rows) // 4, 256)), len(start.labels), 1)
     steps = min(_STEPS, _PASSES * len(batches))
     for t in range(steps):
         batch, left = batches[t % len(batches)], 1 - t / steps
-        batch = batch.with_points(multiply(batch.X, stretch.matrix))
-        layout = descent.prototypes()
-        sums, links = batch.linked_forces(layout, rule, False, descent.class_weights)
+        batch = batch.with_points(multiply(batch.X, linear_map.matrix))
+        prototypes = descent.prototypes()
+        sums, links = batch.linked_forces(prototypes, rule, False, descent.class_weights)
         descent.follow(sums.forces, len(batch), RATE * left)
         weights = batch.weights * descent.class_weights[batch.classes]
-        scatter = link_scatter(batch.X, frozen(layout.points), weights, links, sums.forces)
-        change = stretch.step(scatter, left, descent.warm_up())
+        scatter = link_scatter(batch.X, frozen(prototypes.points), weights, links, sums.forces)
+        change = linear_map.step(scatter, left, descent.warm_up())
         descent.positions = multiply(descent.positions, change)
-    return stretch.matrix, descent.prototypes()
+    return linear_map.matrix, descent.prototypes()
 
 
-class _Stretch:
+class _LinearMap:
     """The map, with Adam's state. Steps multiply it, and keep the size of cells as it was."""
 
     def __init__(self, residuals: np.ndarray) -> None:
@@ -54,8 +54,8 @@ class _Stretch:
         d = len(scatter)
         gradient = (scatter + scatter.T) / 2 - self._spread * (np.trace(scatter) / self.size)
         gradient.flat[:: d + 1] *= _COLUMN_EMPHASIS
-        self._velocity = MOMENTUM * self._velocity + (1 - MOMENTUM) * gradient
-        self._energy = MEMORY * self._energy + (1 - MEMORY) * np.square(gradient).sum() / d
+        self._velocity = BETA1 * self._velocity + (1 - BETA1) * gradient
+        self._energy = BETA2 * self._energy + (1 - BETA2) * np.square(gradient).sum() / d
         shrinkage = _SHRINKAGE if d < _WIDE else _WIDE_SHRINKAGE
         gram = self.matrix @ self.matrix.T
         move = _MAP_RATE * warm_up / (np.sqrt(self._energy) or 1) * self._velocity

@@ -2,44 +2,44 @@
 
 import numpy as np
 
-from fastcondense.data.memory import LabelledRows
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.data.moments import column_moments
-from fastcondense.inputs import reach_of
+from fastcondense.inputs import max_abs_of
 from fastcondense.search.metric import Metric
 
 _SAMPLE_VALUES, _SAMPLE_LEAST, _SAMPLE_MOST = 2**18, 1536, 4096
 _EVIDENCE = 2.0  # Standard errors by which a scaling must beat the favourite.
 
 
-def standardized(rows: LabelledRows) -> Metric:
+def standardized(rows: MemoryDataset) -> Metric:
     mean, variance = column_moments(rows.X, rows.weights)
     return _dividing_by("standardized", mean, np.sqrt(variance), rows)
 
 
-def best_scaling(rows: LabelledRows) -> Metric:
+def best_scaling(rows: MemoryDataset) -> Metric:
     size = np.clip(_SAMPLE_VALUES // rows.X.shape[1], _SAMPLE_LEAST, _SAMPLE_MOST)
     sample = rows[: max(size, 4 * rows.n_classes)]
     favourite, *rivals = _candidates(rows, sample)
-    known, unknown = sample.hold_out(1 / 3, len(sample))
-    if not len(unknown) or rows.n_classes == 1 or rows.X.shape[1] == 1:
+    training, validation = sample.hold_out(1 / 3, len(sample))
+    if not len(validation) or rows.n_classes == 1 or rows.X.shape[1] == 1:
         return favourite
-    weights = unknown.weights * rows.class_weights[unknown.classes]
+    weights = validation.weights * rows.class_weights[validation.classes]
 
-    def hits(metric: Metric, judges: LabelledRows) -> np.ndarray:
-        mapped = judges.with_points(metric.transform(judges.X))
-        points = metric.transform(known.X)
-        mapped.reach = max(mapped.reach, reach_of(points))
-        return known.classes[mapped.index(len(known)).assign(points)] == judges.classes
+    def hits(metric: Metric, validation: MemoryDataset) -> np.ndarray:
+        mapped = validation.with_points(metric.transform(validation.X))
+        points = metric.transform(training.X)
+        mapped.max_abs = max(mapped.max_abs, max_abs_of(points))
+        return training.classes[mapped.index(len(training)).assign(points)] == validation.classes
 
-    right = hits(favourite, unknown)
+    right = hits(favourite, validation)
     best, most, missed = favourite, 0.0, np.flatnonzero(~right)
     if _clear_gain(weights[missed]) <= 0:  # Even to mend every error would be no evidence.
         return favourite
     for rival in rivals:
-        won = weights[missed[hits(rival, unknown[missed])]]
+        won = weights[missed[hits(rival, validation[missed])]]
         if _clear_gain(won) <= most:  # It need not be tried on the other rows.
             continue
-        lost = weights[right & ~hits(rival, unknown)]
+        lost = weights[right & ~hits(rival, validation)]
         if (gain := _clear_gain(np.append(won, -lost))) > most:
             best, most = rival, gain
     return best
@@ -50,7 +50,7 @@ def _clear_gain(changes: np.ndarray) -> float:
     return changes.sum() - _EVIDENCE * np.sqrt(np.square(changes).sum())
 
 
-def _candidates(rows: LabelledRows, sample: LabelledRows) -> list[Metric]:
+def _candidates(rows: MemoryDataset, sample: MemoryDataset) -> list[Metric]:
     """Scalings, the favourite first. All but "uniform" are blind to each column's units."""
     deviations = np.sqrt(column_moments(rows.X, rows.weights)[1])
     places = (np.array([0, 0.1, 0.5, 0.9, 1]) * (len(sample) - 1)).astype(int)
@@ -71,7 +71,7 @@ def _candidates(rows: LabelledRows, sample: LabelledRows) -> list[Metric]:
     return [_dividing_by("range", median, ranges * (deviations > 0), rows), by_deviation, *others]
 
 
-def _dividing_by(name: str, centre: np.ndarray, widths: np.ndarray, rows: LabelledRows) -> Metric:
+def _dividing_by(name: str, centre: np.ndarray, widths: np.ndarray, rows: MemoryDataset) -> Metric:
     """A column that does not vary is ignored."""
     usable = widths > np.finfo(rows.X.dtype).tiny
     scale = np.divide(1, widths, out=np.zeros(len(widths)), where=usable)

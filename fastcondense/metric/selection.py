@@ -4,9 +4,9 @@ import numpy as np
 
 from fastcondense.condense.budgets import split_total
 from fastcondense.condense.initialization import per_class_kmeans
-from fastcondense.condense.scoring import FEWEST_JUDGES, accuracy
+from fastcondense.condense.scoring import MIN_VALIDATION_ROWS, accuracy
 from fastcondense.condense.settings import Settings
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 from fastcondense.data.moments import cell_moments
 from fastcondense.kernels.linear import (
     multiply,
@@ -20,14 +20,14 @@ from fastcondense.search.metric import Metric
 
 _WIDEST = 64  # Wider data is reduced to so many directions before a map is learned.
 _SAMPLE_LEAST, _SAMPLE_MOST, _SAMPLE_VALUES = 4096, 24_000, 2**23
-_PROTOTYPES, _ROWS_A_PROTOTYPE = 256, 20
+_PROTOTYPES, _ROWS_PER_PROTOTYPE = 256, 20
 _HELD_OUT, _LLOYD_ITERATIONS = 0.15, 3
 _TELLING_ERRORS, _TRIFLE = 4, 0.005  # With fewer errors than both, there is nothing to learn.
 _TELLING = 0.25  # Variance between classes, over that within.
 
 
 def find_metric(
-    rows: LabelledRows, budget: int, settings: Settings, rng: np.random.Generator
+    rows: MemoryDataset, budget: int, settings: Settings, rng: np.random.Generator
 ) -> Metric:
     """`budget` is about how many prototypes there will be."""
     d = rows.X.shape[1]
@@ -36,7 +36,7 @@ def find_metric(
     else:
         scaling = standardized(rows) if settings.metric == "standardized" else best_scaling(rows)
     may_learn = settings.metric == "auto" and settings.classifier and d > 1
-    on_trial = may_learn and len(rows) * _HELD_OUT >= FEWEST_JUDGES
+    on_trial = may_learn and len(rows) * _HELD_OUT >= MIN_VALIDATION_ROWS
     learns = (settings.metric == "learned" or on_trial) and rows.n_classes > 1
     count = min(settings.n_components or d, d)
     if not learns and count == d:
@@ -46,29 +46,29 @@ def find_metric(
     sample = rows[:size].with_points(scaling.transform(rows.X[:size]))
     reduction = principal_components(sample.X, count) if count < d else None
     plain = scaling if reduction is None else scaling.then(reduction)
-    known, unknown = sample.hold_out(_HELD_OUT * on_trial, len(sample))
-    if not learns or (on_trial and not len(unknown)):
+    training, validation = sample.hold_out(_HELD_OUT * on_trial, len(sample))
+    if not learns or (on_trial and not len(validation)):
         return plain
 
-    total = min(budget, _PROTOTYPES, len(known) // _ROWS_A_PROTOTYPE)
-    counts = split_total(max(total, rows.n_classes), known)
+    total = min(budget, _PROTOTYPES, len(training) // _ROWS_PER_PROTOTYPE)
+    counts = split_total(max(total, rows.n_classes), training)
     if not on_trial:
-        return scaling.then(_learn(known, counts, settings.n_components, rng)[0], "learned")
+        return scaling.then(_learn(training, counts, settings.n_components, rng)[0], "learned")
 
-    rival = per_class_kmeans(_mapped(known, reduction), counts, _LLOYD_ITERATIONS, rng)
-    errors = 1 - accuracy(_mapped(unknown, reduction).tally(rival))
-    if errors < min(_TELLING_ERRORS / len(unknown), _TRIFLE):
+    rival = per_class_kmeans(_mapped(training, reduction), counts, _LLOYD_ITERATIONS, rng)
+    errors = 1 - accuracy(_mapped(validation, reduction).count_cells(rival))
+    if errors < min(_TELLING_ERRORS / len(validation), _TRIFLE):
         return plain
     start = rival if reduction is None else None
-    matrix, learned = _learn(known, counts, settings.n_components, rng, start)
+    matrix, learned = _learn(training, counts, settings.n_components, rng, start)
     # So brief a fit does not show all that the map is worth, so only a clear loss counts.
-    allowed = errors + 2 * np.sqrt(errors * (1 - errors) / len(unknown))
-    kept = 1 - accuracy(_mapped(unknown, matrix).tally(learned)) < allowed
+    allowed = errors + 2 * np.sqrt(errors * (1 - errors) / len(validation))
+    kept = 1 - accuracy(_mapped(validation, matrix).count_cells(learned)) < allowed
     return scaling.then(matrix, "learned") if kept else plain
 
 
 def _learn(
-    rows: LabelledRows,
+    rows: MemoryDataset,
     counts: np.ndarray,
     n_components: int | None,
     rng: np.random.Generator,
@@ -93,7 +93,7 @@ def _learn(
     return matrix, prototypes
 
 
-def _mapped(rows: LabelledRows, matrix: np.ndarray | None) -> LabelledRows:
+def _mapped(rows: MemoryDataset, matrix: np.ndarray | None) -> MemoryDataset:
     return rows if matrix is None else rows.with_points(multiply(rows.X, matrix))
 
 
@@ -101,17 +101,21 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
     return second if first is None else multiply(second, first.T)
 
 
-def _telling_directions(rows: LabelledRows, count: int) -> np.ndarray:
+def _telling_directions(rows: MemoryDataset, count: int) -> np.ndarray:
     """The widest directions, and before them any that separate classes though they vary little."""
-    masses, means, _ = cell_moments(rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes])
+    weight_sums, means, _ = cell_moments(
+        rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes]
+    )
     between = principal_components(means, min(rows.n_classes - 1, max(count // 4, 2), count))
     residuals = rows.X - means.astype(rows.X.dtype)[rows.classes]
     discriminants = solve_covariance(residuals, between)
     widest = principal_components(rows.X, count)
     if count >= _WIDEST:  # There is room for most of the signal, so only what is left out counts.
         outside = _orthonormal(widest, discriminants)[count:]
-        signal = masses @ np.square(multiply(means - masses @ means / masses.sum(), outside))
-        noise = np.square(multiply(residuals, outside)).mean(axis=0) * masses.sum()
+        signal = weight_sums @ np.square(
+            multiply(means - weight_sums @ means / weight_sums.sum(), outside)
+        )
+        noise = np.square(multiply(residuals, outside)).mean(axis=0) * weight_sums.sum()
         discriminants = np.concatenate([discriminants[signal > _TELLING * noise], between])
     directions = _orthonormal(discriminants, widest)
     return directions[np.argsort(~directions.any(axis=1), kind="stable")[:count]]

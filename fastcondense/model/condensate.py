@@ -12,12 +12,8 @@ import numpy as np
 from fastcondense.atomic import replacing
 from fastcondense.data.cells import Cells
 from fastcondense.data.opening import answer
-from fastcondense.data.statistics import Population
-from fastcondense.inputs import (
-    as_generator,
-    check_choice,
-    check_number,
-)
+from fastcondense.data.statistics import ColumnStatistics
+from fastcondense.inputs import as_generator, check_choice, check_number
 from fastcondense.kernels import threads
 from fastcondense.kernels.classifying import Model
 from fastcondense.kernels.drawing import Mixture
@@ -66,7 +62,7 @@ class Condensate:
     cell_purity: np.ndarray
     metric: Metric
     cells: Cells
-    population: Population
+    population: ColumnStatistics
     sharpness: float
     class_factors: np.ndarray
     feature_names: tuple[str, ...] | None
@@ -104,7 +100,7 @@ class Condensate:
 
     @cached_property
     def class_masses(self) -> np.ndarray:
-        return frozen(np.bincount(self._numbers, self.weights))
+        return frozen(np.bincount(self._codes, self.weights))
 
     @property
     def n_singletons(self) -> int:
@@ -128,11 +124,11 @@ class Condensate:
         check_number("n", n, 1, whole=True)
         check_number("min_per_class", min_per_class, 1, whole=True)
         check_choice("balanced", balanced, (False, True))
-        least = np.bincount(self._numbers, self.cells.counts).clip(1, min_per_class)
+        least = np.bincount(self._codes, self.cells.counts).clip(1, min_per_class)
         if n < least.sum():
             raise ValueError(f"n={n} is too few: {len(least)} classes need {least.sum():.0f} rows.")
-        masses = np.ones(len(least)) if balanced else self.class_masses
-        counts, rng = rows_by_class(int(n), masses, least), as_generator(random_state)
+        weight_sums = np.ones(len(least)) if balanced else self.class_masses
+        counts, rng = rows_by_class(int(n), weight_sums, least), as_generator(random_state)
         with threads.use(n_jobs):
             rows, sources = draw(self._mixture, self.weights, counts, self.prototypes.dtype, rng)
         return rows, self.labels[sources]
@@ -167,19 +163,14 @@ class Condensate:
             return self._predictor.nearest(X, k, algorithm)
 
     def predict(
-        self,
-        X: Any,
-        *,
-        class_prior: Any = None,
-        algorithm: str = "auto",
-        n_jobs: int | None = None,
+        self, X: Any, *, class_prior: Any = None, algorithm: str = "auto", n_jobs: int | None = None
     ) -> Any:
         """The most probable class: the nearest prototype's, unless weights or a prior tilt it.
 
         For Dask input, this and `predict_proba` are lazy.
         """
-        if class_prior is None and (numbers := self._predictor.few_classes(X)) is not None:
-            return self.classes[numbers]
+        if class_prior is None and (codes := self._predictor.few_classes(X)) is not None:
+            return self.classes[codes]
         check_choice("algorithm", algorithm, ALGORITHMS)
         return answer(partial(self._labels, self._factors(class_prior), algorithm), X, n_jobs)
 
@@ -196,19 +187,19 @@ class Condensate:
         return self._predictor.model(self._factors(class_prior), self.prototypes.dtype)
 
     @cached_property
-    def _numbers(self) -> np.ndarray:
+    def _codes(self) -> np.ndarray:
         return self.classes.searchsorted(self.labels)
 
     @cached_property
     def _mixture(self) -> Mixture:
-        return mixture_of(self.cells, self.population, self._numbers)
+        return mixture_of(self.cells, self.population, self._codes)
 
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(
             self.metric,
             self.prototypes,
-            self._numbers,
+            self._codes,
             self.weights,
             self.sharpness,
             self.class_factors,

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fastcondense.data.cells import Cells
-from fastcondense.data.statistics import Population
+from fastcondense.data.statistics import ColumnStatistics
 from fastcondense.kernels.drawing import Mixture
 from fastcondense.kernels.jit import frozen
 
@@ -14,15 +14,15 @@ _CLEAR = 4  # Deviations from a bound, beyond which clipping changes nothing.
 _STEPS = 1024  # Of the table, which goes by the root of the clearance.
 
 
-def mixture_of(cells: Cells, population: Population, numbers: np.ndarray) -> Mixture:
-    """Cell j is of class `numbers[j]`."""
+def mixture_of(cells: Cells, population: ColumnStatistics, codes: np.ndarray) -> Mixture:
+    """Cell j is of class `codes[j]`."""
     lows, highs, integer, binary = population.columns
     binary = np.flatnonzero(binary & (lows < highs))
     loadings = frozen(population.loadings, np.float32)
     shared_variances = np.einsum("cfj,cfj->cj", loadings, loadings)
     centers, widths = _before_clipping(cells.means, np.sqrt(cells.variances), lows, highs)
     return Mixture(
-        frozen(numbers, np.intp),
+        frozen(codes, np.intp),
         frozen(centers),
         frozen(widths),
         loadings,

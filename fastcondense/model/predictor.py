@@ -12,7 +12,7 @@ from fastcondense.inputs import (
     dense,
     float_type,
     is_dask,
-    reach_of,
+    max_abs_of,
     safe_scale,
 )
 from fastcondense.kernels import threads
@@ -33,16 +33,16 @@ class Predictor:
         self,
         metric: Metric,
         prototypes: np.ndarray,
-        numbers: np.ndarray,
+        codes: np.ndarray,
         weights: np.ndarray,
         sharpness: float,
         factors: np.ndarray,
         names: tuple[str, ...] | None,
     ) -> None:
-        self._metric, self._numbers, self._weights = metric, numbers, weights
+        self._metric, self._codes, self._weights = metric, codes, weights
         self._points, self._sharpness, self._names = metric.transform(prototypes), sharpness, names
-        self._reach, self._shares = reach_of(self._points), tie_shares(self._points, weights)
-        self._by_class = np.argsort(numbers, kind="stable")
+        self._max_abs, self._shares = max_abs_of(self._points), tie_shares(self._points, weights)
+        self._by_class = np.argsort(codes, kind="stable")
         self._winners = self._unhidden(np.ones(len(factors)))
         self._row_shape = prototypes.shape[1:]
         self._few = max(_FEW_PRODUCTS // (len(prototypes) * (metric.n_components + 32)), _FEW_ROWS)
@@ -55,17 +55,17 @@ class Predictor:
         if X.dtype not in self._models:
             plain = X.dtype == float_type(X, self._points) and not np.ptp(self._factors)
             self._models[X.dtype] = self.model(self._factors, X.dtype) if plain else None
-        model, numbers = self._models[X.dtype], np.empty(len(X), np.intp)
-        return numbers if model and classify_rows(frozen(X), *model, numbers) else None
+        model, codes = self._models[X.dtype], np.empty(len(X), np.intp)
+        return codes if model and classify_rows(frozen(X), *model, codes) else None
 
     def classes(self, factors: np.ndarray, algorithm: str, X: Any) -> np.ndarray:
         if np.ptp(factors):
             parts = [part.argmax(axis=0) for part in self._probabilities(factors, X)]
         else:
-            points, numbers = self._points[self._winners], self._numbers[self._winners]
+            points, codes = self._points[self._winners], self._codes[self._winners]
             parts = [
-                numbers[neighbors.assign(rows, points, reach, algorithm)]
-                for rows, reach in self._mapped(X)
+                codes[neighbors.assign(rows, points, max_abs, algorithm)]
+                for rows, max_abs in self._mapped(X)
             ]
         return np.concatenate([np.empty(0, np.intp), *parts])
 
@@ -93,12 +93,12 @@ class Predictor:
         matrix = np.empty((0, 0)) if metric.matrix is None else metric.matrix.T
         # The most probable class has the least D * factor ** (-1 / sharpness).
         handicaps = (factors / factors.max()) ** (-1 / self._sharpness)
-        unit = safe_scale(self._reach)
+        unit = safe_scale(self._max_abs)
         limit = metric.limit * unit
         return Model(
             frozen(self._points[kept] * unit, dtype),
-            frozen(self._numbers[kept], np.intp),
-            frozen(handicaps[self._numbers[kept]]),
+            frozen(self._codes[kept], np.intp),
+            frozen(handicaps[self._codes[kept]]),
             frozen(metric.offset, dtype),
             frozen(metric.scale * unit, dtype),
             frozen(matrix, dtype),
@@ -110,27 +110,30 @@ class Predictor:
         order = self._by_class
         if not np.ptp(factors):
             return order[self._shares[order] == 1]
-        return order[tie_shares(self._points, self._weights * factors[self._numbers])[order] == 1]
+        return order[tie_shares(self._points, self._weights * factors[self._codes])[order] == 1]
 
     def _probabilities(self, factors: np.ndarray, X: Any) -> Iterator[np.ndarray]:
         """As (classes, rows), a block at a time."""
         order = self._by_class
-        points, numbers, shares = self._points[order], self._numbers[order], self._shares[order]
-        odds, tied = factors[numbers] * shares, shares.min() < 1
-        for rows, reach in self._mapped(X, len(factors)):
-            for index, scaled in neighbors.indexes(rows, points, reach, "auto", len(factors)):
-                logs, found = log_distances(index, scaled, numbers)
+        points, codes, shares = self._points[order], self._codes[order], self._shares[order]
+        odds, tied = factors[codes] * shares, shares.min() < 1
+        for rows, max_abs in self._mapped(X, len(factors)):
+            for index, scaled in neighbors.indexes(rows, points, max_abs, "auto", len(factors)):
+                logs, found = log_distances(index, scaled, codes)
                 found_odds = odds[found] if tied else factors[:, None]
                 yield probabilities(logs, self._sharpness, found_odds)
 
     def _mapped(self, X: Any, outputs: int = 1) -> Iterator[tuple[np.ndarray, float]]:
-        """Checked rows in the metric's coordinates, a block at a time, and their reach."""
+        """Checked rows in the metric's coordinates, a block at a time, and their max abs value."""
         table, names, (d,) = as_table(X), columns(X), self._row_shape
         if table.shape[1] != d:
             raise ValueError(f"X has {table.shape[1]} features, but the condensate has {d}.")
         if self._names and names is not None and names != self._names:
             raise ValueError(f"X has the columns {list(names)}, not {list(self._names)}.")
-        reach, dtype = reach_of(table, self._names or names), float_type(table, self._points)
+        max_abs, dtype = max_abs_of(table, self._names or names), float_type(table, self._points)
         for block in blocks(table, d * min(_BLOCK_VALUES // d, _BLOCK_OUTPUTS // outputs)):
             rows = frozen(self._metric.transform(frozen(dense(table[block]), dtype)))
-            yield rows, max(reach if self._metric.is_identity else reach_of(rows), self._reach)
+            yield (
+                rows,
+                max(max_abs if self._metric.is_identity else max_abs_of(rows), self._max_abs),
+            )

@@ -6,17 +6,17 @@ from fastcondense.inputs import blocks
 from fastcondense.kernels.drawing import Mixture, draw_rows, normal_quantiles
 from fastcondense.search.ordering import by_group
 
-_VALUES_A_CALL = 2**24  # Keeps each kernel call short enough for Ctrl-C.
+_VALUES_PER_CALL = 2**24  # Keeps each kernel call short enough for Ctrl-C.
 
 
-def rows_by_class(n: int, masses: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Whole numbers that sum to `n`, in proportion to `masses` but for their lower bounds."""
+def rows_by_class(n: int, weight_sums: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Whole numbers that sum to `n`, in proportion to `weight_sums` but for their lower bounds."""
     if n > 2**53:  # Floats could not share them out exactly.
         raise ValueError(f"n={n} is more rows than memory can hold.")
-    dues, lifted = n * (masses / masses.sum()), np.zeros(len(masses), bool)
+    dues, lifted = n * (weight_sums / weight_sums.sum()), np.zeros(len(weight_sums), bool)
     while (short := dues < least).any():
         lifted |= short
-        rest = np.where(lifted, 0, masses)
+        rest = np.where(lifted, 0, weight_sums)
         dues = np.where(lifted, least, (n - least[lifted].sum()) * (rest / (rest.sum() or 1)))
     counts = dues.astype(np.intp)
     counts[np.argsort(counts - dues, kind="stable")[: n - counts.sum()]] += 1
@@ -31,7 +31,7 @@ def draw(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`counts[c]` rows from the cells of class c, by their `weights`, and the cell of each."""
-    sources = _systematic(weights, mixture.numbers, counts, rng)
+    sources = _systematic(weights, mixture.codes, counts, rng)
     rng.shuffle(sources)
     return draw_from(mixture, sources, dtype, rng), sources
 
@@ -41,23 +41,23 @@ def draw_from(
 ) -> np.ndarray:
     """A row from each cell in `sources`."""
     rows = np.empty((len(sources), len(mixture.lows)), dtype)
-    for block in blocks(rows, _VALUES_A_CALL):
+    for block in blocks(rows, _VALUES_PER_CALL):
         seed = int(rng.integers(2**62))
         draw_rows(rows[block], sources[block], mixture, seed, normal_quantiles())
     return rows
 
 
 def _systematic(
-    weights: np.ndarray, numbers: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+    weights: np.ndarray, codes: np.ndarray, counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Choose `counts[c]` cells of class c at even steps: each within 1 of its due by weight."""
-    order = by_group(numbers)
+    order = by_group(codes)
     order = order[weights[order] > 0]
-    weights, numbers = weights[order], numbers[order]
-    dues = weights / np.bincount(numbers, weights)[numbers] * counts[numbers]
+    weights, codes = weights[order], codes[order]
+    dues = weights / np.bincount(codes, weights)[codes] * counts[codes]
     ends, stops = (dues.cumsum() + rng.random()).astype(np.intp), counts.cumsum()
     # Rounding must not move a row to another class.
-    ends = np.minimum(np.maximum(ends, (stops - counts)[numbers]), stops[numbers])
-    ends[np.bincount(numbers).cumsum() - 1] = stops
+    ends = np.minimum(np.maximum(ends, (stops - counts)[codes]), stops[codes])
+    ends[np.bincount(codes).cumsum() - 1] = stops
     ends[1:] -= ends[:-1]
     return order.repeat(ends)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcondense.data.cells import Cells
-from fastcondense.data.statistics import Columns, Population
+from fastcondense.data.statistics import Columns, ColumnStatistics
 from fastcondense.model.archive import Archive
 from fastcondense.search.metric import Metric
 
@@ -95,7 +95,7 @@ def from_archive(archive: Archive) -> dict[str, Any]:
             str(arrays["metric"]), arrays["offset"], arrays["scale"], arrays.get("matrix")
         ),
         "cells": Cells(*(arrays[name] for name in Cells._fields)),
-        "population": Population(
+        "population": ColumnStatistics(
             Columns(*(arrays[name] for name in Columns._fields)), arrays["loadings"]
         ),
         "feature_names": None if names is None else tuple(names.tolist()),
@@ -166,12 +166,12 @@ def _checked(name: str, array: np.ndarray, sizes: dict[str, int]) -> np.ndarray:
 
 
 def _check_agreement(arrays: Mapping[str, np.ndarray], labels: np.ndarray) -> None:
-    classes, numbers = np.unique(labels, return_inverse=True)
+    classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) != len(arrays["class_factors"]):
         raise ValueError("'labels' and 'class_factors' disagree on the number of classes")
-    if not np.bincount(numbers, arrays["weights"]).all():
+    if not np.bincount(codes, arrays["weights"]).all():
         raise ValueError("a class has no weight")
-    if not np.bincount(numbers, arrays["counts"]).all():
+    if not np.bincount(codes, arrays["counts"]).all():
         raise ValueError("a class has no rows")
     for name in ("prototypes", "matrix"):
         if name in arrays and arrays[name].dtype not in (np.float32, np.float64):

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from scipy.spatial import Voronoi
 
-from fastcondense.inputs import as_table, check_number, columns, dense, is_dask, reach_of
+from fastcondense.inputs import as_table, check_number, columns, dense, is_dask, max_abs_of
 from fastcondense.kernels.linear import principal_components
 from fastcondense.plot.common import axes, class_legend, colours, condensate_of, fitted, plain
 from fastcondense.search.metric import Metric
@@ -44,7 +44,7 @@ def cells(
         raise ValueError(f"X has {table.shape[0]} rows, but y has {len(labels)}.")
     if X is not None:
         condensate.nearest((X if columns(X) else table)[:1])  # Checks the columns.
-        reach_of(table, columns(X))
+        max_abs_of(table, columns(X))
     shown = _some(len(labels), max_rows)
     rows = coloured(dense(table[shown]), labels[shown])
     prototypes = coloured(condensate.prototypes, condensate.labels)

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.projection import plain_frame, sketch_centers, sketch_rows
-from fastcondense.kernels.search import NODE_TILES, Centers, Layout, search
+from fastcondense.kernels.projection import plain_frame, project_centers, project_rows
+from fastcondense.kernels.search import NODE_TILES, Centers, Tiling, search
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tiles import empty_lanes
 from fastcondense.kernels.tree import bound_tiles
@@ -18,8 +18,8 @@ from fastcondense.search import paths
 from fastcondense.search.ordering import cut, group_sizes, sort_as_trees, tile_order
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
-_WORK_A_CALL = 2**33  # Products for each thread: a few tenths of a second.
-_RECALLED = 24  # Bytes a row, for the neighbours that a batch remembers.
+_WORK_PER_CALL = 2**33  # Products for each thread: a few tenths of a second.
+_CACHE_BYTES = 24  # Bytes per row, for the neighbours that a batch caches.
 _NO_TABLE = np.empty((0, 1), np.float32)
 
 
@@ -29,16 +29,16 @@ class RowIndex:
     Parameters
     ----------
     X : float rows, as `frozen` gives them.
-    reach : no value of a row or a centre is much larger than this.
+    max_abs : no value of a row or a centre is much larger than this.
     n_centers, searches : how many centres a row will meet, and about how often.
     groups : each row's group. A group searches only its own centres.
-    room : the bytes a row that "auto" may spend on stored sketches.
+    room : the bytes per row that "auto" may spend on stored projections.
     """
 
     def __init__(
         self,
         X: np.ndarray,
-        reach: float,
+        max_abs: float,
         algorithm: str,
         n_centers: float,
         searches: float = 1,
@@ -47,21 +47,21 @@ class RowIndex:
     ) -> None:
         self._room = room
         self.X, self._algorithm, self._n_centers = X, algorithm, n_centers
-        self.frame = plain_frame(X, float(reach))
-        self._lay_out(searches, groups)
+        self.frame = plain_frame(X, float(max_abs))
+        self._tile(searches, groups)
 
     def part(self, start: int, stop: int, searches: float) -> Self:
         """An index of a run of ungrouped rows. `start` must begin a tile."""
         part = copy.copy(self)
         part.X = self.X[start:stop]
-        part._room -= self.layout.tiles.nbytes / len(self.X) + _RECALLED
+        part._room -= self.tiling.tiles.nbytes / len(self.X) + _CACHE_BYTES
         if len(self.frame.basis):
             order, bounds = tile_order(len(part.X), None)
-            part.layout = Layout(
-                order, _spans(bounds), self.layout.tiles[start // LANES :], _NOTHING
+            part.tiling = Tiling(
+                order, _spans(bounds), self.tiling.tiles[start // LANES :], _NOTHING
             )
         else:
-            part._lay_out(searches, None, may_project=False)
+            part._tile(searches, None, may_project=False)
         return part
 
     def nearest(
@@ -78,12 +78,12 @@ class RowIndex:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same for ungrouped rows and every group of centres, each as (groups, rows)."""
         shape, each = (len(bounds) - 1, len(self.X)), copy.copy(self)
-        spans = np.tile(self.layout.spans, (shape[0], 1))
-        spans[:, 2] = np.arange(shape[0]).repeat(len(self.layout.spans))
-        each.layout, each._on_trial = self.layout._replace(spans=spans), False
-        if not len(each.layout.tiles) and shape[0] > 2:
-            each.layout = each.layout._replace(
-                tiles=self._sketch(each.layout.order, self.X.shape[1])
+        spans = np.tile(self.tiling.spans, (shape[0], 1))
+        spans[:, 2] = np.arange(shape[0]).repeat(len(self.tiling.spans))
+        each.tiling, each._on_trial = self.tiling._replace(spans=spans), False
+        if not len(each.tiling.tiles) and shape[0] > 2:
+            each.tiling = each.tiling._replace(
+                tiles=self._project(each.tiling.order, self.X.shape[1])
             )
         distances, indices = np.empty(shape, self.X.dtype), np.empty(shape, np.int32)
         each.run(search, centers, indices.reshape(-1, 1), distances.reshape(-1, 1), bounds=bounds)
@@ -110,22 +110,20 @@ class RowIndex:
         """
         points = frozen(centers, self.X.dtype)
         bounds = np.array([0, len(points)]) if bounds is None else bounds
-        layout = self.layout
+        tiling = self.tiling
         if active is not None and not active.all():
-            layout = layout._replace(spans=layout.spans[active[layout.spans[:, 2]]])
-        table = sketch_centers(points, self.frame) if searches else _NO_TABLE
+            tiling = tiling._replace(spans=tiling.spans[active[tiling.spans[:, 2]]])
+        table = project_centers(points, self.frame) if searches else _NO_TABLE
         work = [
             fused_pass(self.X, self.frame, piece, Centers(points, table, bounds), *args)
-            for piece in _pieces(layout, points.size // self._n_groups)
+            for piece in _pieces(tiling, points.size // self._n_groups)
         ]
         if self._on_trial and searches:
-            first, stop, group = layout.spans.T
+            first, stop, group = tiling.spans.T
             pairs = LANES * ((stop - first) * np.diff(bounds)[group]).sum()
             self._drop_what_does_not_pay(pairs, *np.sum(work, axis=(0, 1))[:2])
 
-    def _lay_out(
-        self, searches: float, groups: np.ndarray | None, may_project: bool = True
-    ) -> None:
+    def _tile(self, searches: float, groups: np.ndarray | None, may_project: bool = True) -> None:
         order, tile_bounds = tile_order(len(self.X), groups)
         self._n_groups = len(tile_bounds) - 1
         (n, d), path, adaptive = self.X.shape, self._algorithm, self._algorithm == "auto"
@@ -144,34 +142,34 @@ class RowIndex:
         tiles = boxes = _NOTHING
         if path == "kd_tree":
             sort_as_trees(self.X, order, np.array([n]) if groups is None else group_sizes(groups))
-            tiles, boxes = self._sketch(order, d), np.empty((len(order), 2, d), np.float32)
+            tiles, boxes = self._project(order, d), np.empty((len(order), 2, d), np.float32)
             bound_tiles(tiles, boxes)
         elif len(self.frame.basis):
-            tiles = self._sketch(order, len(self.frame.basis) + 1)
-        self.layout = Layout(order, _spans(tile_bounds), tiles, boxes)
+            tiles = self._project(order, len(self.frame.basis) + 1)
+        self.tiling = Tiling(order, _spans(tile_bounds), tiles, boxes)
         self._on_trial = adaptive and len(tiles) > 0
 
-    def _sketch(self, order: np.ndarray, width: int) -> np.ndarray:
+    def _project(self, order: np.ndarray, width: int) -> np.ndarray:
         tiles = empty_lanes(len(order) * (width + 1), np.float32).reshape(-1, width + 1, LANES)
-        sketch_rows(self.X, order, self.frame, tiles)
+        project_rows(self.X, order, self.frame, tiles)
         return tiles
 
     def _drop_what_does_not_pay(self, pairs: int, screened: int, measured: int) -> None:
         self._on_trial = False
-        if len(self.layout.boxes):
+        if len(self.tiling.boxes):
             if not paths.tree_pays(pairs, screened):
-                self.layout = self.layout._replace(boxes=_NOTHING)
+                self.tiling = self.tiling._replace(boxes=_NOTHING)
         elif not paths.projection_pays(self.frame, pairs, measured):
-            self.layout = self.layout._replace(tiles=_NOTHING)
+            self.tiling = self.tiling._replace(tiles=_NOTHING)
             self.frame = paths.with_basis(self.frame, self.frame.basis[:0])
 
 
-def _pieces(layout: Layout, center_values: int) -> list[Layout]:
-    count = layout.order.size * center_values // (_WORK_A_CALL * threads.count()) + 1
+def _pieces(tiling: Tiling, center_values: int) -> list[Tiling]:
+    count = tiling.order.size * center_values // (_WORK_PER_CALL * threads.count()) + 1
     if count == 1:
-        return [layout]
-    parts = np.array_split(layout.spans, max(min(count, len(layout.spans) // threads.count()), 1))
-    return [layout._replace(spans=part, last=part is parts[-1]) for part in parts]
+        return [tiling]
+    parts = np.array_split(tiling.spans, max(min(count, len(tiling.spans) // threads.count()), 1))
+    return [tiling._replace(spans=part, last=part is parts[-1]) for part in parts]
 
 
 def _spans(tile_bounds: np.ndarray) -> np.ndarray:

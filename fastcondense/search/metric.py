@@ -67,7 +67,7 @@ class Metric:
         rescale(X, offset, scale, self.limit, mapped)
         return mapped if self.matrix is None else multiply(mapped, self.matrix)
 
-    def lift(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:
+    def inverse_transform(self, points: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Rows that map to `points`, and are like `near` in all that the metric ignores."""
         if self.is_identity:
             return points

@@ -13,7 +13,7 @@ from fastcondense.inputs import (
     columns,
     dense,
     float_type,
-    reach_of,
+    max_abs_of,
     safe_scale,
 )
 from fastcondense.kernels import threads
@@ -55,24 +55,26 @@ def nearest(
         raise ValueError(f"k is {k}, but there are only {len(points)} centers.")
     check_choice("algorithm", algorithm, ALGORITHMS)
     with threads.use(n_jobs, rows, points):
-        reach = max(reach_of(rows, columns(X)), reach_of(points, columns(centers), "centers"))
+        max_abs = max(max_abs_of(rows, columns(X)), max_abs_of(points, columns(centers), "centers"))
         if not rows.shape[0]:
             return np.empty((0, k), float_type(rows, points)), np.empty((0, k), np.int32)
         parts = [
             index.nearest(scaled, int(k))
-            for index, scaled in indexes(rows, points, reach, algorithm)
+            for index, scaled in indexes(rows, points, max_abs, algorithm)
         ]
     distances, indices = map(joined, zip(*parts, strict=True))
-    return _scaled(distances, 1 / safe_scale(reach)), indices
+    return _scaled(distances, 1 / safe_scale(max_abs)), indices
 
 
-def assign(X: Any, centers: np.ndarray, reach: float, algorithm: str) -> np.ndarray:
-    return joined([index.assign(points) for index, points in indexes(X, centers, reach, algorithm)])
+def assign(X: Any, centers: np.ndarray, max_abs: float, algorithm: str) -> np.ndarray:
+    return joined(
+        [index.assign(points) for index, points in indexes(X, centers, max_abs, algorithm)]
+    )
 
 
-def all_distances(X: Any, centers: np.ndarray, reach: float) -> np.ndarray:
+def all_distances(X: Any, centers: np.ndarray, max_abs: float) -> np.ndarray:
     """Every Euclidean distance, (rows, centres), by direct differences."""
-    table = distances_between(X, centers, EUCLIDEAN, reach, _blocks(X))
+    table = distances_between(X, centers, EUCLIDEAN, max_abs, _blocks(X))
     return table.astype(float_type(X, centers), copy=False)
 
 
@@ -81,16 +83,16 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def indexes(
-    X: Any, centers: np.ndarray, reach: float, algorithm: str, groups: int = 1
+    X: Any, centers: np.ndarray, max_abs: float, algorithm: str, groups: int = 1
 ) -> Iterator[tuple[RowIndex, np.ndarray]]:
     """An index for each block of rows, and the centres in the same units.
 
     The centres may be searched as so many `groups`.
     """
-    scale = safe_scale(reach)
+    scale = safe_scale(max_abs)
     for block in _blocks(X):
         rows = frozen(_scaled(dense(X[block]), scale), float_type(X, centers))
-        index = RowIndex(rows, reach * scale, algorithm, len(centers) / groups, searches=groups)
+        index = RowIndex(rows, max_abs * scale, algorithm, len(centers) / groups, searches=groups)
         yield index, _scaled(centers, scale)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastcondense.kernels import threads
-from fastcondense.kernels.groups import deal_fairly, sort_by_group, weigh_groups
+from fastcondense.kernels.groups import interleave_groups, sort_by_group, weigh_groups
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tree import FANOUT, split_nodes
@@ -47,10 +47,12 @@ def by_group(groups: np.ndarray) -> np.ndarray:
     return order
 
 
-def fair_order(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stratified_order(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A shuffle that begins with a row of every group, then spreads each group evenly."""
     order = np.empty(len(groups), np.int32)
-    deal_fairly(by_group(groups), bounds_of(group_sizes(groups)), int(rng.integers(2**62)), order)
+    interleave_groups(
+        by_group(groups), bounds_of(group_sizes(groups)), int(rng.integers(2**62)), order
+    )
     return order
 
 
@@ -60,7 +62,7 @@ def group_sizes(groups: np.ndarray, count: int | None = None) -> np.ndarray:
     return weigh_groups(frozen(groups, np.int32), frozen(np.empty(0)), count)[0]
 
 
-def group_masses(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+def group_weights(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     return weigh_groups(frozen(groups, np.int32), frozen(weights, np.float64), count)[1]
 
 

@@ -13,10 +13,10 @@ from fastcondense.search.ordering import tile_order
 
 
 def distances_between(
-    X: Any, centers: np.ndarray, kind: int, reach: float, blocks: Iterable[slice] = (slice(None),)
+    X: Any, centers: np.ndarray, kind: int, max_abs: float, blocks: Iterable[slice] = (slice(None),)
 ) -> np.ndarray:
     """Of shape (rows, centres), and of `safe_type`. X is converted in these `blocks`."""
-    dtype, unit = safe_type(reach, X, centers), safe_scale(reach)
+    dtype, unit = safe_type(max_abs, X, centers), safe_scale(max_abs)
     order = tile_order(len(centers), None)[0]
     tiles = tiles_of(frozen(centers, dtype), order, np.zeros(X.shape[1], dtype), unit)
     table = np.empty((X.shape[0], len(centers)), dtype)
@@ -28,9 +28,9 @@ def distances_between(
     return table
 
 
-def safe_type(reach: float, *tables: Any) -> np.dtype:
+def safe_type(max_abs: float, *tables: Any) -> np.dtype:
     """float32 only if it holds the values, and their squares neither overflow nor vanish."""
-    return float_type(*tables) if 2.0**-30 < reach < 2.0**50 else np.dtype(np.float64)
+    return float_type(*tables) if 2.0**-30 < max_abs < 2.0**50 else np.dtype(np.float64)
 
 
 def in_units(X: np.ndarray, unit: float, dtype: np.dtype) -> np.ndarray:

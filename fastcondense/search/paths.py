@@ -6,7 +6,7 @@ import numpy as np
 
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import leading_directions, multiply
-from fastcondense.kernels.projection import SKETCH_EXPONENT, Frame, slack_for
+from fastcondense.kernels.projection import PROJECTION_EXPONENT, Frame, slack_for
 from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.kernels.tree import FANOUT
 
@@ -53,7 +53,7 @@ def principal_basis(
     count = max(int(min(d // 4, 64, room / 4 - 2)) // PANEL, 1) * PANEL
     size = int(np.clip(0.002 * pairs / count, 3 * count, 2048))
     sample = X[:: -(-n // size)] * frame.scale + frame.shift
-    sample = frozen(sample * 2.0**-SKETCH_EXPONENT, np.float32)
+    sample = frozen(sample * 2.0**-PROJECTION_EXPONENT, np.float32)
     unseen, taught = np.split(sample, [len(sample) // 8])
     basis = leading_directions(taught, count, rounds=2).astype(np.float32)
     return basis, np.square(multiply(unseen, basis)).sum() > 0.55 * np.square(unseen).sum()

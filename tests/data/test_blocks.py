@@ -93,17 +93,17 @@ def test_predictions_do_not_depend_on_the_container(kind, tmp_path, monkeypatch)
 def test_passes_over_blocks_equal_passes_in_memory():
     rows, weights = X.astype(float), np.random.default_rng(0).integers(3, size=len(X)) / 2
     sources = loaded(sparse.csr_array(rows), weights), loaded(rows, weights)
-    assert isinstance(sources[0].rows, spread.SpreadRows)
+    assert isinstance(sources[0].rows, chunked.ChunkedDataset)
     order = np.argsort(Y[:12], kind="stable")
-    layout = Prototypes(
+    prototypes = Prototypes(
         rows[order] + np.random.default_rng(1).random((12, 4)), Y[order].astype("i4")
     )
 
     def passes(source):
         rows, unit = source.rows, source.copy.weight_unit
-        sums = rows.forces(layout, Rule(SOFTMAX, NEIGHBOURS, 50.0, 0.3, 0.1))
-        means = rows.clusters(np.full(3, 4), 1).means(layout.points, np.ones(3, bool))
-        counts, moments = rows.class_counts(layout).toarray(), rows.moments()[1:]
+        sums = rows.forces(prototypes, Rule(SOFTMAX, NEIGHBOURS, 50.0, 0.3, 0.1))
+        means = rows.clusters(np.full(3, 4), 1).means(prototypes.points, np.ones(3, bool))
+        counts, moments = rows.class_counts(prototypes).toarray(), rows.moments()[1:]
         return sums.forces / unit, sums.sizes, counts / unit, means, *moments
 
     for actual, expected in zip(*map(passes, sources), strict=True):

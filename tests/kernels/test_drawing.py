@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from scipy.stats import kstest
 
 from fastcondense.data.cells import Cells
-from fastcondense.data.statistics import Columns, Population
+from fastcondense.data.statistics import Columns, ColumnStatistics
 from fastcondense.kernels.drawing import normal_quantiles
 from fastcondense.model.mixture import mixture_of
 from fastcondense.model.sampling import draw, draw_from
@@ -26,7 +26,7 @@ def unit_mixture(numbers, d):
     k, no = len(numbers), np.zeros(d, bool)
     cells = Cells(np.ones(k, int), np.ones(k), np.zeros((k, d)), np.ones((k, d)))
     columns = Columns(np.full(d, -9.0), np.full(d, 9.0), no, no)
-    return mixture_of(cells, Population(columns, np.zeros((k, 1, d), np.float16)), numbers)
+    return mixture_of(cells, ColumnStatistics(columns, np.zeros((k, 1, d), np.float16)), numbers)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -37,7 +37,9 @@ def test_rows_are_what_numpy_makes_of_the_same_bits(d, rank, dtype):
     variances = rng.uniform(0, 0.5, (4, d)) * (means + 2) * (3 - means)
     loadings = (rng.uniform(-1, 1, (3, rank, d)) / np.sqrt(rank)).astype(np.float16)
     integer, binary = np.arange(d) % 3 == 1, np.arange(d) % 4 == 2
-    population = Population(Columns(np.full(d, -2.0), np.full(d, 3.0), integer, binary), loadings)
+    population = ColumnStatistics(
+        Columns(np.full(d, -2.0), np.full(d, 3.0), integer, binary), loadings
+    )
     cells, sources = Cells(np.ones(4, int), np.ones(4), means, variances), rng.integers(4, size=n)
     mixture = mixture_of(cells, population, numbers)
     rows = draw_from(mixture, sources, dtype, np.random.default_rng(1))

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 from fastcondense.kernels import threads
-from fastcondense.kernels.adam import MEMORY, MOMENTUM, adam_step
+from fastcondense.kernels.adam import BETA1, BETA2, adam_step
 from fastcondense.kernels.forces import COUNT_ONLY, PAIR, SOFTMAX, Rule
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.metric_gradient import link_scatter
@@ -20,7 +20,9 @@ def problem(d, dtype=float, algorithm="brute"):
     X, y = tangle(324, d)
     X, y, rng = frozen(X, dtype), y.astype(np.int32), np.random.default_rng(0)
     weights, class_weights = rng.uniform(0.5, 2, 301), np.array([1.0, 2.0, 0.5])
-    rows = LabelledRows(X[:301], weights, float(np.abs(X).max()), algorithm, y[:301], class_weights)
+    rows = MemoryDataset(
+        X[:301], weights, float(np.abs(X).max()), algorithm, y[:301], class_weights
+    )
     plain = rows.X.astype(float), rows.classes, weights * class_weights[rows.classes]
     return rows, Prototypes(X[301:], y[301:]), (*plain, X[301:].astype(float), y[301:])
 
@@ -29,7 +31,7 @@ def problem(d, dtype=float, algorithm="brute"):
 @each_width
 def test_counts(d, dtype):
     rows, prototypes, (X, y, weights, points, labels) = problem(d, dtype)
-    sums, counts = rows.tally(prototypes, True), oracles.class_counts(X, y, weights, points)
+    sums, counts = rows.count_cells(prototypes, True), oracles.class_counts(X, y, weights, points)
     assert_allclose(sums.counts, counts)
     assert_allclose(sums.hits[:, 1], counts[np.arange(23), labels])
     assert_allclose(sums.hits.sum(axis=1), counts.sum(axis=1))
@@ -75,7 +77,7 @@ def test_recalled_neighbours_are_measured_anew(kind, algorithm):
     rule, moved = RULE._replace(neighbours=23), prototypes._replace(points=prototypes.points * 0.7)
     remembering = rows.remembering(23)
     remembering.forces(prototypes, rule._replace(kind=kind))
-    recalled = remembering.run_of(64, 301).forces(moved, rule._replace(recall=True))
+    recalled = remembering.run_of(64, 301).forces(moved, rule._replace(cached=True))
     assert_allclose(recalled.forces, rows[64:].forces(moved, rule).forces, atol=1e-12)
 
 
@@ -83,7 +85,9 @@ def test_recalled_neighbours_are_measured_anew(kind, algorithm):
 @each_awkward
 def test_counting_leaves_the_exact_neighbours(kind, dtype):
     X, y = frozen(awkward(kind, 400, 5, dtype)), np.zeros(400, np.int32)
-    rows = LabelledRows(X[:360], np.ones(360), float(np.abs(X).max()), "brute", y[:360], np.ones(1))
+    rows = MemoryDataset(
+        X[:360], np.ones(360), float(np.abs(X).max()), "brute", y[:360], np.ones(1)
+    )
     rows = rows.remembering(6)
     rows.forces(Prototypes(X[360:], y[360:]), Rule(COUNT_ONLY, 6))
     assert_array_equal(rows.neighbours(X[360:], 6, True), rows.neighbours(X[360:], 6, False))
@@ -103,11 +107,11 @@ def test_link_scatter(d, dtype):
 @each_width
 def test_adam_step(d):
     rng = np.random.default_rng(0)
-    (positions, forces, velocities), energies = rng.normal(size=(3, 7, d)), rng.random(7)
-    velocity = MOMENTUM * velocities + (1 - MOMENTUM) * forces
-    energy = MEMORY * energies + (1 - MEMORY) * np.square(forces).sum(axis=1)
+    (positions, forces, first_moments), second_moments = rng.normal(size=(3, 7, d)), rng.random(7)
+    velocity = BETA1 * first_moments + (1 - BETA1) * forces
+    energy = BETA2 * second_moments + (1 - BETA2) * np.square(forces).sum(axis=1)
     expected = positions + 0.3 * velocity / (np.sqrt(energy)[:, None] + 0.01)
-    adam_step(positions, forces, velocities, energies, 0.3, 0.01)
+    adam_step(positions, forces, first_moments, second_moments, 0.3, 0.01)
     assert_allclose(positions, expected)
-    assert_allclose(velocities, velocity)
-    assert_allclose(energies, energy)
+    assert_allclose(first_moments, velocity)
+    assert_allclose(second_moments, energy)

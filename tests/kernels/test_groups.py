@@ -4,7 +4,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcondense.kernels.seeding import sample_by_cost
 from fastcondense.kernels.simd import LANES
-from fastcondense.search.ordering import by_group, fair_order, group_masses, group_sizes, tile_order
+from fastcondense.search.ordering import (
+    by_group,
+    group_sizes,
+    group_weights,
+    stratified_order,
+    tile_order,
+)
 
 each_grouping = pytest.mark.parametrize(
     ("n", "count"), [(1, 1), (9, 9), (100, 3), (20_000, 7), (12_000, 5000)]
@@ -23,7 +29,7 @@ def test_sizes_and_masses(n, count):
     groups, weights = grouping(n, count) - 1, np.random.default_rng(0).random(n)
     assert_array_equal(group_sizes(groups, count), np.bincount(groups + 1, None, count + 1)[1:])
     assert_allclose(
-        group_masses(groups, weights, count), np.bincount(groups + 1, weights, count + 1)[1:]
+        group_weights(groups, weights, count), np.bincount(groups + 1, weights, count + 1)[1:]
     )
 
 
@@ -41,7 +47,7 @@ def test_rows_by_group_and_in_tiles(n, count):
 @each_grouping
 def test_a_fair_order_spreads_every_group_evenly(n, count):
     groups = grouping(n, count)
-    order, sizes = fair_order(groups, np.random.default_rng(0)), np.bincount(groups)
+    order, sizes = stratified_order(groups, np.random.default_rng(0)), np.bincount(groups)
     assert_array_equal(np.sort(order), np.arange(n))
     assert_array_equal(np.sort(groups[order[:count]]), np.arange(count))
     places = np.concatenate([np.arange(size) * (n / size) for size in sizes]).astype(int)
@@ -50,7 +56,7 @@ def test_a_fair_order_spreads_every_group_evenly(n, count):
 
 def test_a_fair_order_is_any_shuffle_as_often():
     rng, groups = np.random.default_rng(0), np.zeros(4, np.int32)
-    orders = [fair_order(groups, rng) for _ in range(4800)]
+    orders = [stratified_order(groups, rng) for _ in range(4800)]
     counts = np.unique(orders, axis=0, return_counts=True)[1]
     assert len(counts) == 24
     assert_allclose(counts, 200, atol=60)

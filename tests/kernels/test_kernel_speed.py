@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcondense as fc
 from fastcondense.cluster.seeding import seed
-from fastcondense.data.memory import LabelledRows, Prototypes
+from fastcondense.data.memory import MemoryDataset, Prototypes
 from fastcondense.kernels.forces import COUNT_ONLY, PAIR, SOFTMAX, Rule
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
@@ -18,7 +18,7 @@ from tests.support import blobs
 def rows_of(d):
     X, y = blobs(20_000, d, 4, each=16)
     X, y = frozen(X, np.float32), y.astype(np.int32)
-    return LabelledRows(X, np.ones(len(X)), float(np.abs(X).max()), "auto", y, np.ones(4))
+    return MemoryDataset(X, np.ones(len(X)), float(np.abs(X).max()), "auto", y, np.ones(4))
 
 
 @pytest.mark.parametrize(

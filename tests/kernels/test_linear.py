@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from fastcondense.kernels import linear, threads
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.vectors import magnitude
+from fastcondense.kernels.vectors import max_abs_value
 from fastcondense.search.neighbors import all_distances
 from tests import oracles
 from tests.support import awkward, each_awkward, each_dtype
@@ -81,5 +81,5 @@ def test_magnitude_sees_every_place(value, n, dtype):
         values = np.ones(n, dtype)
         values[place] = value
         with threads.use(2):
-            peak = magnitude(frozen(values))
+            peak = max_abs_value(frozen(values))
         assert_equal(peak if np.isfinite(peak) else None, 9 if value == -9 else None)

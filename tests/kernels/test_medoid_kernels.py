@@ -61,7 +61,7 @@ def test_sketches_of_wide_rows_change_no_score(kind, dtype, k, offset):
     X[::3, 0] += offset
     X = frozen(X, dtype)
     rows = Dissimilarity(X, kind, rng.uniform(0.1, 1, 250), float(abs(X).max()))
-    assert 0 < rows.geometry(sketched=True).sketches.shape[1] < 70
+    assert 0 < rows.geometry(projected=True).projections.shape[1] < 70
     assert_scores_are_true(Medoids(rows, np.arange(k)), cdist(X, X, NAMES[kind]), 1)
 
 

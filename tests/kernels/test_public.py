@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcondense as fc
 from fastcondense.kernels import classify, count_classes, lloyd_step, nearest, refine_step
-from fastcondense.kernels.forces import LEAST_DOUBT, NEIGHBOURS, force_pass
+from fastcondense.kernels.forces import MIN_SMOOTHING, NEIGHBOURS, force_pass
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.search import search
 from tests import oracles
@@ -80,7 +80,7 @@ def test_refine_step_by_the_softmax_rule(fidelity):
     X, y, weights, prototypes, labels = problem()
     arguments, moved = (X, y, weights, prototypes[:NEIGHBOURS], labels[:NEIGHBOURS]), X[:6].copy()
     # So warm a softmax leaves no link negligible, and so every row acts on every prototype.
-    forces, active = oracles.softmax_forces(*arguments, NEIGHBOURS, 1e3, fidelity, LEAST_DOUBT)
+    forces, active = oracles.softmax_forces(*arguments, NEIGHBOURS, 1e3, fidelity, MIN_SMOOTHING)
     assert refine_step(*arguments, moved, 0.5, 1e3, fidelity) == active
     assert_allclose(moved - prototypes[:NEIGHBOURS], 0.5 * forces / weights.sum(), atol=1e-4)
 

@@ -18,8 +18,8 @@ from fastcondense.search.paths import principal_basis
 
 _BLOCK_VALUES = 2**19
 _TYPICAL_SEARCHES = 50
-_WIDE = 64  # Narrower rows are measured as quickly as their sketches would sift them.
-_SKETCH_BYTES = 136  # The room for 32 directions.
+_WIDE = 64  # Narrower rows are measured as quickly as their projections would sift them.
+_PROJECTION_BYTES = 136  # The room for 32 directions.
 _SINGLE_PRECISION = 2.0**-23  # That of the directions.
 
 
@@ -37,44 +37,46 @@ class Dissimilarity:
     X: np.ndarray
     kind: int
     weights: np.ndarray
-    reach: float  # No feature is much larger than this.
+    max_abs: float  # No feature is much larger than this.
 
     def __len__(self) -> int:
         return len(self.X)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         X = self.X[np.ix_(rows, rows)] if self.kind == STORED else self.X.take(rows, axis=0)
-        return type(self)(frozen(X), self.kind, self.weights[rows], self.reach)
+        return type(self)(frozen(X), self.kind, self.weights[rows], self.max_abs)
 
     @cached_property
     def points(self) -> Points:
-        return Points(self.X, self.weights, self.reach, "auto")
+        return Points(self.X, self.weights, self.max_abs, "auto")
 
-    def geometry(self, sketched: bool) -> Geometry:
-        """The rows as the swap kernel takes them; with sketches, if wanted and of use."""
-        sketches = self._sketches if sketched else None
-        return Geometry(self.X, self.kind, frozen(self.X[:, :0] if sketches is None else sketches))
+    def geometry(self, projected: bool) -> Geometry:
+        """The rows as the swap kernel takes them; with projections, if wanted and of use."""
+        projections = self._projections if projected else None
+        return Geometry(
+            self.X, self.kind, frozen(self.X[:, :0] if projections is None else projections)
+        )
 
     @cached_property
-    def _sketches(self) -> np.ndarray | None:
+    def _projections(self) -> np.ndarray | None:
         """The rows' first principal coordinates, if so few tell most far rows from near ones."""
         n, d = self.X.shape
         if self.kind not in (EUCLIDEAN, SQUARED) or d < _WIDE:
             return None
-        frame = plain_frame(self.X, self.reach)
-        basis, enough = principal_basis(self.X, frame, n * n, _SKETCH_BYTES)
+        frame = plain_frame(self.X, self.max_abs)
+        basis, enough = principal_basis(self.X, frame, n * n, _PROJECTION_BYTES)
         return multiply(self.X, basis) if enough else None
 
-    def between_sketches(self, distances: np.ndarray) -> np.ndarray:
-        """The most that the squared distance of rows' sketches can be, if theirs is this."""
-        rounding = float(2 * self.X.shape[1] * self.reach) * _SINGLE_PRECISION
+    def between_projections(self, distances: np.ndarray) -> np.ndarray:
+        """The most that the squared distance of rows' projections can be, if theirs is this."""
+        rounding = float(2 * self.X.shape[1] * self.max_abs) * _SINGLE_PRECISION
         return np.square((np.sqrt(distances) if self.kind == SQUARED else distances) + rounding)
 
     def distances(self, medoids: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """A table of shape (rows, medoids)."""
         if self.kind == STORED:
             return self.X[rows].take(medoids, axis=1)
-        return distances_between(self.X[rows], self.X[medoids], self.kind, self.reach)
+        return distances_between(self.X[rows], self.X[medoids], self.kind, self.max_abs)
 
     def nearest(self, medoids: np.ndarray) -> Nearest:
         if self.kind in (MANHATTAN, STORED) or len(medoids) == 1:

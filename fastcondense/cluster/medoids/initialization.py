@@ -12,7 +12,7 @@ from fastcondense.progress import silent
 
 _LLOYD_ITERATIONS = 20
 _TRIALS = 8
-_SAMPLE_A_MEDOID, _LEAST_SAMPLE = 16, 2**14
+_SAMPLE_PER_MEDOID, _LEAST_SAMPLE = 16, 2**14
 _REFRESHED = 256
 
 
@@ -34,18 +34,18 @@ def at_random(rows: Dissimilarity, k: int, rng: np.random.Generator) -> np.ndarr
 
 def spread_out(rows: Dissimilarity, k: int, rng: np.random.Generator) -> np.ndarray:
     """k-medoids++: draw a few rows by their share of the loss, keep the best, and repeat."""
-    if len(rows) > (size := max(_SAMPLE_A_MEDOID * k, _LEAST_SAMPLE)):
+    if len(rows) > (size := max(_SAMPLE_PER_MEDOID * k, _LEAST_SAMPLE)):
         sample = rng.choice(len(rows), size, replace=False)
         return sample[spread_out(rows[sample], k, rng)]
     chosen, nearest = np.empty(k, np.intp), np.full((len(rows), 1), np.inf, rows.X.dtype)
-    free, chances = np.ones(len(rows), bool), rows.weights
+    free, probabilities = np.ones(len(rows), bool), rows.weights
     for step in range(k):
-        chances = chances if chances.any() else free
-        trials = rng.choice(len(rows), _TRIALS, p=chances / chances.sum())
+        probabilities = probabilities if probabilities.any() else free
+        trials = rng.choice(len(rows), _TRIALS, p=probabilities / probabilities.sum())
         after = np.minimum(rows.distances(trials), nearest)
         best = np.einsum("i,ij->j", rows.weights, after).argmin()
         chosen[step], nearest, free[trials[best]] = trials[best], after[:, [best]], False
-        chances = rows.weights * nearest[:, 0] * free
+        probabilities = rows.weights * nearest[:, 0] * free
     return chosen
 
 

@@ -8,7 +8,7 @@ from fastcondense.cluster.medoids.swaps import Medoids
 from fastcondense.kernels.medoids import Swaps, choose_swaps
 from fastcondense.kernels.pairwise import STORED
 
-_DRAWN_A_MEDOID, _FEWEST_DRAWN = 8, 1024
+_DRAWN_PER_MEDOID, _FEWEST_DRAWN = 8, 1024
 _SHORTLIST = 8  # One candidate in so many stays in play after the first look.
 _CHEAP_PAIRS = 2**20  # Scoring so many row-candidate pairs costs less than making the swaps.
 # Drawing ends when a round lowers the loss by less than this share: sooner if all rows come next.
@@ -22,7 +22,7 @@ Method = Callable[[Medoids, np.random.Generator], Iterator[Medoids]]
 def swap_search(medoids: Medoids, rng: np.random.Generator) -> Iterator[Medoids]:
     """The medoids after each round: first of drawn candidates, then of all, if affordable."""
     n, d = medoids.rows.X.shape
-    count = max(_DRAWN_A_MEDOID * len(medoids), _FEWEST_DRAWN)
+    count = max(_DRAWN_PER_MEDOID * len(medoids), _FEWEST_DRAWN)
     work = 0 if medoids.rows.kind == STORED or n <= 2 * count else n * n * (d + 8)
     while n > 2 * count:
         before, medoids = medoids, _descend(medoids, _draw(medoids, count, rng))
@@ -42,8 +42,8 @@ def _draw(medoids: Medoids, count: int, rng: np.random.Generator) -> np.ndarray:
     closeness = np.empty(len(order))
     closeness[order] = 1 / np.sqrt(1 + np.arange(len(order)) - bounds[:-1].repeat(np.diff(bounds)))
     losses = medoids.rows.weights * medoids.distances[:, 0]
-    chances = 0.75 * closeness / closeness.sum() + 0.25 * losses / (medoids.loss or 1)
-    return np.flatnonzero(rng.random(len(order)) < count * chances)
+    probabilities = 0.75 * closeness / closeness.sum() + 0.25 * losses / (medoids.loss or 1)
+    return np.flatnonzero(rng.random(len(order)) < count * probabilities)
 
 
 def _descend(medoids: Medoids, candidates: np.ndarray) -> Medoids:

@@ -21,9 +21,9 @@ from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.search.ordering import bounds_of, by_group, sort_as_trees, tile_order
 
 _JOBS = 128  # A few candidates are scored on parts of the cells, so that many threads find work.
-_FEWEST_IN_A_TREE = 128  # Fewer candidates are scored sooner than a tree is built.
+_FEWEST_IN_PER_TREE = 128  # Fewer candidates are scored sooner than a tree is built.
 _FEWEST_TO_SIFT = 32  # With fewer medoids, most rows are near one of a tile's candidates.
-_VALUES_A_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
+_VALUES_PER_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
 
 
 class Medoids:
@@ -74,7 +74,7 @@ class Medoids:
         unbounded = np.full_like(self.distances, (0, np.inf))  # Then a cost is a sum of distances.
         tiles, bounds = tile_order(len(self.rows), self.labels)
         cells = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
-        geometry, runs = self.rows.geometry(sketched=False), np.column_stack([cells, cells + 1])
+        geometry, runs = self.rows.geometry(projected=False), np.column_stack([cells, cells + 1])
         jobs = _score(geometry, self._arrange(geometry, unbounded), tiles, runs)
         costs = np.empty(len(self.rows))
         costs[tiles] = jobs.costs
@@ -88,7 +88,7 @@ class Medoids:
 
     @cached_property
     def _geometry(self) -> Geometry:
-        return self.rows.geometry(sketched=len(self) >= _FEWEST_TO_SIFT)
+        return self.rows.geometry(projected=len(self) >= _FEWEST_TO_SIFT)
 
     @cached_property
     def _members(self) -> Members:
@@ -100,7 +100,9 @@ class Medoids:
         rows = _padded(order)
         facts = np.zeros((len(rows), len(FACTS)), distances.dtype)
         members = Members(_padded(self.indices), bounds, rows, facts, np.zeros(len(rows)))
-        horizons = self.rows.between_sketches(distances[:, 1]) if geometry.sketches.size else radii
+        horizons = (
+            self.rows.between_projections(distances[:, 1]) if geometry.projections.size else radii
+        )
         describe_members(members, distances, frozen(self.rows.weights), radii, horizons)
         return members
 
@@ -109,18 +111,18 @@ class Medoids:
         order = tile_order(len(candidates), None)[0]
         if self.rows.kind == STORED:
             return np.sort(candidates)[order].astype(np.uint32)
-        if not _FEWEST_IN_A_TREE <= len(candidates) < LANES * len(self):
+        if not _FEWEST_IN_PER_TREE <= len(candidates) < LANES * len(self):
             return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
         tiles = candidates[order].astype(np.uint32)
-        X, _, sketches = self._geometry
-        sort_as_trees(sketches if sketches.size else X, tiles, np.array([len(candidates)]))
+        X, _, projections = self._geometry
+        sort_as_trees(projections if projections.size else X, tiles, np.array([len(candidates)]))
         return tiles
 
 
 def _score(geometry: Geometry, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
     answers = (np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
     jobs, (n, d) = Jobs(tiles, cells, *answers), geometry.X.shape
-    size = max(_VALUES_A_CALL // (n * LANES * (LANES if geometry.kind == STORED else d)), _JOBS)
+    size = max(_VALUES_PER_CALL // (n * LANES * (LANES if geometry.kind == STORED else d)), _JOBS)
     for start in range(0, len(tiles), size):
         score_swaps(geometry, members, Jobs(*(field[start : start + size] for field in jobs)))
     return jobs

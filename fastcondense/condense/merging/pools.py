@@ -10,9 +10,9 @@ from fastcondense.condense.initialization import per_class_kmeans
 from fastcondense.condense.settings import Settings
 from fastcondense.data import statistics
 from fastcondense.data.cells import Cells, regroup
-from fastcondense.data.statistics import Population
+from fastcondense.data.statistics import ColumnStatistics
 from fastcondense.data.table import WorkingCopy, make_table
-from fastcondense.inputs import float_type, reach_of, text_names
+from fastcondense.inputs import float_type, max_abs_of, text_names
 from fastcondense.metric.selection import find_metric
 from fastcondense.model.condensate import Condensate
 
@@ -21,36 +21,36 @@ _LLOYD_ITERATIONS = 3
 
 class Pool(NamedTuple):
     cells: Cells
-    numbers: np.ndarray  # Each cell's class.
+    codes: np.ndarray  # Each cell's class.
     classes: np.ndarray
-    population: Population
+    population: ColumnStatistics
     dtype: np.dtype
     names: tuple[str, ...] | None
 
     def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.numbers, self.cells.counts).astype(np.int64)
+        return np.bincount(self.codes, self.cells.counts).astype(np.int64)
 
-    def spread_masses(self) -> np.ndarray:
+    def multirow_weights(self) -> np.ndarray:
         """By class, the weight in cells of several rows: that which correlations describe."""
         weights = self.cells.weights
-        return np.bincount(self.numbers, weights * np.where(self.cells.counts > 1, 1, 1e-12))
+        return np.bincount(self.codes, weights * np.where(self.cells.counts > 1, 1, 1e-12))
 
 
 def pool_of(condensate: Condensate) -> Pool:
-    classes, numbers = np.unique(condensate.labels, return_inverse=True)
+    classes, codes = np.unique(condensate.labels, return_inverse=True)
     cells, dtype, names = condensate.cells, condensate.prototypes.dtype, condensate.feature_names
-    return Pool(cells, numbers.astype(np.int32), classes, condensate.population, dtype, names)
+    return Pool(cells, codes.astype(np.int32), classes, condensate.population, dtype, names)
 
 
 def pool_of_rows(X: np.ndarray, y: np.ndarray, sample_weight: Any, names: Any) -> Pool:
     """Each row is a cell of its own."""
-    table = make_table(X, reach_of(X, names), y, sample_weight, None)
+    table = make_table(X, max_abs_of(X, names), y, sample_weight, None)
     counted = table.weights > 0
-    means, n = X[counted].astype(np.float64, order="C"), len(table.numbers)
+    means, n = X[counted].astype(np.float64, order="C"), len(table.codes)
     cells = Cells(np.ones(n, np.int64), table.weights[counted], means, np.zeros(means.shape))
     loadings = np.zeros((len(table.classes), 1, X.shape[1]), np.float16)
-    shared = Population(statistics.describe_columns(means, table.numbers), loadings)
-    return Pool(cells, table.numbers, table.classes, shared, float_type(X), text_names(names))
+    shared = ColumnStatistics(statistics.describe_columns(means, table.codes), loadings)
+    return Pool(cells, table.codes, table.classes, shared, float_type(X), text_names(names))
 
 
 def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
@@ -65,12 +65,12 @@ def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
     places = [
         classes.searchsorted(pool.classes.astype(classes.dtype)).astype(np.int32) for pool in pools
     ]
-    masses = [pool.spread_masses() for pool in pools]
+    weight_sums = [pool.multirow_weights() for pool in pools]
     return Pool(
         Cells(*map(np.concatenate, zip(*(pool.cells for pool in pools), strict=True))),
-        np.concatenate([own[pool.numbers] for own, pool in zip(places, pools, strict=True)]),
+        np.concatenate([own[pool.codes] for own, pool in zip(places, pools, strict=True)]),
         classes,
-        statistics.pool([pool.population for pool in pools], places, masses),
+        statistics.pool([pool.population for pool in pools], places, weight_sums),
         np.result_type(*(pool.dtype for pool in pools)),
         pools[reference].names,
     )
@@ -109,11 +109,11 @@ def _kind(label: Any) -> str:
 
 def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generator) -> Pool:
     """Join cells by k-means in each class, in the scaling that the settings ask for."""
-    cells, numbers = pool.cells, pool.numbers
+    cells, codes = pool.cells, pool.codes
     if not (filled := cells.weights > 0).all():
-        cells, numbers = Cells(*(field[filled] for field in cells)), numbers[filled]
+        cells, codes = Cells(*(field[filled] for field in cells)), codes[filled]
     means = cells.means.astype(pool.dtype)
-    table = make_table(means, reach_of(means), numbers, cells.weights, None)
+    table = make_table(means, max_abs_of(means), codes, cells.weights, None)
     copy = WorkingCopy(table, "auto", rng)
     metric = "auto" if settings.metric == "learned" else settings.metric
     copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
@@ -123,12 +123,12 @@ def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generato
     members[nearest] = np.arange(len(nearest))
     groups, members = np.cumsum(members >= 0, dtype=np.int32)[nearest] - 1, members[members >= 0]
 
-    joined, labels = regroup(cells, groups, cells.means[members]), numbers[members]
+    joined, labels = regroup(cells, groups, cells.means[members]), codes[members]
     between = statistics.describe(cells.means, cells.weights, groups, joined, labels)
     every_class = np.arange(len(pool.classes))
     parts = [pool.population, between._replace(columns=pool.population.columns)]
-    old = pool.spread_masses()
+    old = pool.multirow_weights()
     # Even where no cell is new, joining old ones has brought in spread from between them.
-    new = np.maximum(np.bincount(numbers, cells.weights) - old, old / 4)
+    new = np.maximum(np.bincount(codes, cells.weights) - old, old / 4)
     shared = statistics.pool(parts, [every_class, every_class], [old, new])
-    return pool._replace(cells=joined, numbers=labels, population=shared)
+    return pool._replace(cells=joined, codes=labels, population=shared)

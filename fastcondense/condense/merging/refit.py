@@ -16,7 +16,7 @@ from fastcondense.data.opening import Source
 from fastcondense.model.mixture import mixture_of
 from fastcondense.model.sampling import draw_from, rows_by_class
 
-_ROWS_A_PROTOTYPE, _FEWEST_A_PROTOTYPE, _VALUES = 100, 4, 2**24
+_ROWS_PER_PROTOTYPE, _FEWEST_PER_PROTOTYPE, _VALUES = 100, 4, 2**24
 
 
 def refuse_snap(settings: Settings) -> None:
@@ -32,9 +32,9 @@ def refit(pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Gene
         budget = int(counts.sum())
     elif budget not in SEARCHES:
         budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
-    X, numbers, weights = _draw(pool, counts.sum(), rng)
+    X, codes, weights = _draw(pool, counts.sum(), rng)
     classes = _as_labels(pool.classes)
-    source = Source(X, classes[numbers], weights, class_weight, pool.names)
+    source = Source(X, classes[codes], weights, class_weight, pool.names)
     smallest = math.ceil(settings.min_cell_size * len(X) / sizes.sum())
     result = condense(source, replace(settings, n_prototypes=budget, min_cell_size=smallest), rng)
 
@@ -65,10 +65,10 @@ def _draw(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weighted rows: some from every cell, and from a cell of one row just that row."""
     cells, d = pool.cells, pool.cells.means.shape[1]
-    each = np.clip(_VALUES / (n_prototypes * d), _FEWEST_A_PROTOTYPE, _ROWS_A_PROTOTYPE)
+    each = np.clip(_VALUES / (n_prototypes * d), _FEWEST_PER_PROTOTYPE, _ROWS_PER_PROTOTYPE)
     wanted = max(each * n_prototypes, 2 * len(cells.counts))
     repeats = np.ceil(cells.counts * (wanted / cells.counts.sum())).astype(np.intp)
     repeats[cells.counts == 1] = 1
     sources = np.arange(len(repeats)).repeat(repeats)
-    X = draw_from(mixture_of(cells, pool.population, pool.numbers), sources, pool.dtype, rng)
-    return X, pool.numbers[sources], cells.weights[sources] / repeats[sources]
+    X = draw_from(mixture_of(cells, pool.population, pool.codes), sources, pool.dtype, rng)
+    return X, pool.codes[sources], cells.weights[sources] / repeats[sources]

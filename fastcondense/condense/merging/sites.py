@@ -71,6 +71,6 @@ def _keep_cells(
 ) -> Condensate:
     if settings.rule == "pair" or settings.min_cell_size:
         raise ValueError("The pair rule and min_cell_size change cells, so give a budget.")
-    labels = pool.classes[pool.numbers]
+    labels = pool.classes[pool.codes]
     settings = replace(settings, n_prototypes=len(labels), init=(pool.cells.means, labels))
     return replace(refit(pool, settings, class_weight, rng).condensate, cells=pool.cells)

@@ -16,7 +16,7 @@ from fastcondense.condense.settings import Settings
 from fastcondense.data.table import class_weights_for
 from fastcondense.inputs import check_center_values
 
-_CELLS_A_PROTOTYPE, _FEWEST_CELLS = 10, 512
+_CELLS_PER_PROTOTYPE, _FEWEST_CELLS = 10, 512
 _SLACK = 4  # Cells may grow to so many times their number before they are compressed again.
 
 
@@ -39,8 +39,8 @@ class Stream:
         class_weights_for(class_weight, pool.classes, pool.class_sizes())
         budget = wanted_counts(settings.n_prototypes, pool.class_sizes(), pool.classes).sum()
         check_center_values(budget, pool.cells.means.shape[1], "prototypes")
-        total = max(_CELLS_A_PROTOTYPE * budget, _FEWEST_CELLS)
-        if len(pool.numbers) <= _SLACK * total:
+        total = max(_CELLS_PER_PROTOTYPE * budget, _FEWEST_CELLS)
+        if len(pool.codes) <= _SLACK * total:
             return self
         return replace(self, pool=compress(pool, total, settings, self._rng()))
 

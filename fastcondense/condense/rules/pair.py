@@ -33,7 +33,7 @@ class PairRefiner(Refiner):
     def score(self, prototypes: Prototypes) -> Scored:
         """Label each prototype by its cell's vote, and score by purity."""
         points, labels = prototypes
-        sums = self.rows.tally(prototypes, by_class=True)
+        sums = self.rows.count_cells(prototypes, by_class=True)
         largest, own = sums.counts.max(axis=1), sums.counts[np.arange(len(labels)), labels]
         outvoted = spare_last(own < largest, labels, own)
         labels = np.where(outvoted, sums.counts.argmax(axis=1), labels).astype(np.int32)
@@ -48,7 +48,7 @@ class PairRefiner(Refiner):
         self._velocities += (1 - self._smoothing) * shares(sums.forces, sums.loads[:, None])
         moved = (points + rate * self._velocities).astype(points.dtype)
 
-        tried = self.rows.tally(Prototypes(moved, labels), by_class=True)
+        tried = self.rows.count_cells(Prototypes(moved, labels), by_class=True)
         purer = _cell_purities(tried.counts) > _cell_purities(self.current.sums.counts)
         self.current = self.score(Prototypes(np.where(purer[:, None], moved, points), labels))
         return sums.active[0] / len(batch), rate

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastcondense.data.memory import LabelledRows
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.data.optimizer import Descent
 
 _QUIET = 0.01  # Of the mean squared force.
@@ -10,7 +10,7 @@ _NUDGE = 0.3
 _FEWEST_ERRORS = 3
 
 
-def relocate(descent: Descent, rows: LabelledRows, recall: bool) -> bool:
+def relocate(descent: Descent, rows: MemoryDataset, cached: bool) -> bool:
     """Say whether any moved.
 
     A prototype is idle if it feels next to no force, and no row would be wrong without it.
@@ -19,10 +19,10 @@ def relocate(descent: Descent, rows: LabelledRows, recall: bool) -> bool:
     put on the rows themselves would take over its neighbours' cells, as they have left the data.
     """
     labels, k = descent.labels, len(descent.labels)
-    quiet = descent.energies < _QUIET * descent.energies.mean()
+    quiet = descent.second_moments < _QUIET * descent.second_moments.mean()
     if not quiet.any():
         return False
-    neighbours = rows.neighbours(descent.positions, min(4, k), recall)
+    neighbours = rows.neighbours(descent.positions, min(4, k), cached)
     agree = labels[neighbours] == rows.classes[:, None]
     first, second = neighbours[:, 0], neighbours[:, 1]
     quiet[first[agree[:, 0] & ~agree[:, 1]]] = False

@@ -17,7 +17,7 @@ from fastcondense.kernels.forces import COUNT_ONLY, NEIGHBOURS, Rule
 _FIDELITY = 0.3
 _STEPS = 16  # In a round, unless that is more than two passes or less than a sixth of one.
 _BATCH_LEAST, _BATCH_ENOUGH = 256, 2048
-_PLENTY = 32  # Rows a prototype, in a batch.
+_PLENTY = 32  # Rows per prototype, in a batch.
 _BATCHES, _MANY_ROWS = 8, 64  # In a pass, at least; and a prototype.
 _STRAYS = 2.5  # Rows in a cell.
 _RESCUE = 4  # On the pull of a class that is being erased.
@@ -29,7 +29,7 @@ _FEW_ERRORS, _HARDLY_ANY = 0.04, 0.01
 
 class Effort(NamedTuple):
     rounds: int
-    rows_a_prototype: int  # In a batch, where there are that many.
+    rows_per_prototype: int  # In a batch, where there are that many.
 
 
 _ON_THE_DATA, _PLAIN, _THOROUGH = Effort(5, 6), Effort(10, 6), Effort(17, 12)
@@ -83,10 +83,10 @@ class SoftmaxRefiner(Refiner):
         active = seen = 0
         for i in range(self._steps):
             which = (t * self._steps + i) % len(self._batches)
-            batch, recall = self._batches[which], bool(t and self._recalls[which])
-            self._recalls[which] = self._recalls[which] - 1 if recall else _RECALLS
+            batch, cached = self._batches[which], bool(t and self._recalls[which])
+            self._recalls[which] = self._recalls[which] - 1 if cached else _RECALLS
             rate = self._rate(t + i / self._steps)
-            sums = self._descent.step(batch, rule._replace(recall=recall), rate)
+            sums = self._descent.step(batch, rule._replace(cached=cached), rate)
             active, seen = active + sums.active[0], seen + len(batch)
         self.current = self._score_round(self._descent.prototypes())
         self._descent.class_weights[self._erased(self.current)] *= _RESCUE
@@ -105,8 +105,8 @@ class SoftmaxRefiner(Refiner):
         better = candidate.score >= best.score and candidate.score > self.start.score
         return better and not self._erased(candidate).any()
 
-    def _erased(self, layout: Scored) -> np.ndarray:
-        return layout.class_hits() < self._least_hits
+    def _erased(self, prototypes: Scored) -> np.ndarray:
+        return prototypes.class_hits() < self._least_hits
 
     def _rate(self, t: float) -> float:
         decay = self.settings.decay
@@ -139,5 +139,7 @@ def _effort(settings: Settings) -> Effort:
 
 def _batch_size(rows: int, k: int, effort: Effort) -> int:
     """An eighth of the rows or, where they are many, enough for each prototype to feel some."""
-    enough = max(k * effort.rows_a_prototype, min(_PLENTY * k, _BATCH_ENOUGH), rows // (6 * _STEPS))
+    enough = max(
+        k * effort.rows_per_prototype, min(_PLENTY * k, _BATCH_ENOUGH), rows // (6 * _STEPS)
+    )
     return max(min(-(-rows // _BATCHES), enough), _BATCH_LEAST)
