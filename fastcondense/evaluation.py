@@ -255,5 +255,5 @@ def _reconstruction_error(condensate: Condensate, X: Any) -> float:
         return np.array([len(rows)]), means[None], variances[None]
 
     distances = condensate.nearest(X, n_jobs=threads.count())[0]
-    variance = reduce(pool_moments, map(moments, blocks(X)))[2].sum()
+    variance = reduce(pool_moments, map(moments, blocks(*X.shape)))[2].sum()
     return float(np.square(distances, dtype=np.float64).mean() / variance) if variance else nan

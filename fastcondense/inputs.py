@@ -14,7 +14,7 @@ from fastcondense.kernels.vectors import MAX_VALUE, max_abs_value
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
 _FAINTEST = 1e-100  # Of the largest weight. Products of fainter ones would leave float64's range.
-_BLOCK_VALUES = 2**18
+BLOCK_VALUES = 2**21  # What is converted or tabulated at a time, where the whole could be large.
 
 
 def is_sparse(X: Any) -> bool:
@@ -72,7 +72,7 @@ def max_abs_of(table: Any, names: Any = None, name: str = "X", rows: Any = None)
         max_abs = max(float(values.max()), -float(values.min()))
     if max_abs <= MAX_VALUE:
         return max_abs
-    for block in blocks(table):
+    for block in blocks(*table.shape):
         part = dense(table[block]).astype(np.float64)
         for row, column in np.argwhere(~(np.abs(part) <= MAX_VALUE))[:1]:
             value = "NaN" if np.isnan(part[row, column]) else f"{part[row, column]:.3g}"
@@ -127,11 +127,15 @@ def safe_scale(max_abs: float) -> float:
     return 1.0 if abs(exponent) < 400 else math.ldexp(1.0, min(440 - exponent, 1000))
 
 
-def blocks(table: Any, values: int = _BLOCK_VALUES) -> Iterator[slice]:
-    """Runs of rows small enough to convert without a second copy of the table."""
-    size = max(values // table.shape[1], 1)
-    size -= size % 64 * (size > 64)  # Whole tiles.
-    return (slice(start, start + size) for start in range(0, table.shape[0], size))
+def block_rows(width: float) -> int:
+    """The rows in a block, in whole tiles, if each takes so many values."""
+    size = max(int(BLOCK_VALUES / width), 1)
+    return size - size % 64 * (size > 64)
+
+
+def blocks(n: int, width: float) -> Iterator[slice]:
+    size = block_rows(width)
+    return (slice(start, start + size) for start in range(0, n, size))
 
 
 def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndarray:
@@ -153,7 +157,7 @@ def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndar
 
 
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each row's class number."""
+    """The sorted classes, and each row's code: its position in them."""
     if y.dtype == object:  # Hashing is far quicker than sorting Python objects.
         distinct = set(y)
         _refuse_non_labels(list(distinct))

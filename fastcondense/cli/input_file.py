@@ -8,8 +8,6 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 if TYPE_CHECKING:
     import pyarrow as pa
 
-BATCH_VALUES = 2**21
-
 
 class InputBatch(NamedTuple):
     """Consecutive rows."""

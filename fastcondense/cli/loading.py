@@ -21,15 +21,15 @@ from fastcondense.kernels.vectors import MAX_VALUE
 _FEW_CLASSES = 20
 
 
-class Dataset(NamedTuple):
+class LoadedTable(NamedTuple):
     X: Any  # A memmap, or a CSR matrix over memmaps.
-    numbers: np.ndarray  # Each row's place in `classes`.
+    codes: np.ndarray  # Each row's place in `classes`.
     classes: np.ndarray  # Sorted, as a condensate's are.
     layout: TableLayout
     named: bool
 
 
-def read_dataset(options: Namespace) -> Dataset:
+def read_table(options: Namespace) -> LoadedTable:
     seen: dict[Any, int] = {}  # Labels, numbered as they first appear.
     runs = []
     with open_input(options) as source, contextlib.closing(_Spool()) as spool:
@@ -51,7 +51,9 @@ def read_dataset(options: Namespace) -> Dataset:
     dtype = np.uint64 if labels.type == pa.uint64() else None
     classes, ranks = np.unique(np.array(list(seen), dtype), return_inverse=True)
     ranks = ranks.astype(np.min_scalar_type(len(classes)))
-    return Dataset(X, np.concatenate([ranks[run] for run in runs]), classes, layout, source.named)
+    return LoadedTable(
+        X, np.concatenate([ranks[run] for run in runs]), classes, layout, source.named
+    )
 
 
 def complete_rows(

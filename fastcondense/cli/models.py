@@ -10,7 +10,8 @@ import numpy as np
 
 from fastcondense.atomic import replacing
 from fastcondense.cli.columns import Column, TableLayout, numbered, unused_name
-from fastcondense.cli.console import counted, listed, note, printable
+from fastcondense.cli.console import counted, listed, note, printable, shows_progress
+from fastcondense.condense.settings import Settings
 from fastcondense.model.archive import Archive, pack
 from fastcondense.model.condensate import Condensate
 from fastcondense.model.storage import to_arrays
@@ -28,6 +29,11 @@ class TableModel(NamedTuple):
         names, features, label = self.layout
         values = dict(zip(features, X.T, strict=True)) | {label: labels}
         return [(names[column], values[column]) for column in sorted(values)]
+
+
+def settings_from(options: Namespace, snap: bool = False) -> Settings:
+    chosen = {"classifier": options.classifier, "metric": options.metric, "snap": snap}
+    return Settings(options.budget, **chosen, random_state=options.seed, verbose=shows_progress())
 
 
 def load_model(path: Path) -> TableModel:

@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 from fastcondense.atomic import replacing
 from fastcondense.cli.columns import Column
 from fastcondense.cli.console import note
+from fastcondense.inputs import block_rows
 
 _FORMULA = r"(?s)^(\s*(?:=.|[-+@].*[(|!]))"  # Not +1 or -ve, which call nothing.
-_WRITTEN_VALUES = 2**18
 
 
 def write_table(parts: Iterable[list[Column]], options: Namespace) -> None:
@@ -58,7 +58,7 @@ def _as_text(
 
     yield f"{separator.join(cells(pa.array(names)).to_pylist())}\n".encode()
     for table in tables:
-        for batch in table.to_batches(max(_WRITTEN_VALUES // len(names), 1)):
+        for batch in table.to_batches(block_rows(8 * len(names))):
             columns = map(cells, batch.columns)
             lines = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
             yield "\n".join([*lines.to_pylist(), ""]).encode()

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastcondense.cluster.kmeans import kmeans
-from fastcondense.data.points import Points, inertia_of
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.data.moments import inertia_of
 from fastcondense.inputs import as_generator, blocks, check_number, float_type, safe_scale
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
@@ -14,7 +15,6 @@ from fastcondense.progress import silent
 _SAMPLE_PER_COLOR, _LEAST_SAMPLE, _MOST_SAMPLE = 1024, 2**15, 2**22
 _MAX_ITER, _TOL = 60, 1e-5
 _MISSED_SHARE = 0.01  # Colours that the sample missed are let in if they make this much error.
-_BLOCK_VALUES = 2**20
 _OPAQUE_16_BITS = 2**16 - 1
 
 
@@ -112,13 +112,15 @@ class _Quantizer:
     def _run_on_levels(self) -> tuple[np.ndarray, np.ndarray]:
         """A pixel of one byte has so few levels that each is counted, and painted only once."""
         codes = self.pixels.view(np.uint8)[:, 0]
-        counts = np.sum([np.bincount(codes[b], minlength=256) for b in blocks(self.pixels)], axis=0)
+        counts = np.sum(
+            [np.bincount(codes[b], minlength=256) for b in blocks(len(codes), 8)], axis=0
+        )
         used = np.flatnonzero(counts)
         levels = used.astype(np.uint8).view(self.pixels.dtype)[:, None]
         palette = self._fit(levels, counts[used].astype(np.float64))
         painted, indices = np.zeros(256, np.uint8), np.empty(len(codes), np.uint8)
         painted[used] = self._nearest(levels, palette)[1]
-        for block in blocks(self.pixels):
+        for block in blocks(len(codes), 8):
             indices[block] = painted.take(codes[block])
         return palette, indices
 
@@ -137,7 +139,7 @@ class _Quantizer:
         """Each pixel's nearest colour, and the pixels that are farther from it than `limit`."""
         indices = np.empty(len(self.pixels), np.min_scalar_type(len(palette) - 1))
         missed = [self.pixels[:0]]
-        for block in blocks(self.pixels, _BLOCK_VALUES):
+        for block in blocks(*self.pixels.shape):
             pixels = self.pixels[block]
             if limit is None:
                 index = self._points(pixels).index(len(palette))
@@ -151,9 +153,9 @@ class _Quantizer:
         errors, indices = self._points(colors).index(len(palette)).nearest(self._as_floats(palette))
         return errors[:, 0], indices[:, 0]
 
-    def _points(self, colors: np.ndarray, weights: Any = 1.0) -> Points:
+    def _points(self, colors: np.ndarray, weights: Any = 1.0) -> MemoryDataset:
         weights = np.broadcast_to(weights, len(colors))
-        return Points(self._as_floats(colors), weights, self.max_abs * self.unit, "auto")
+        return MemoryDataset(self._as_floats(colors), weights, self.max_abs * self.unit)
 
     def _as_floats(self, colors: np.ndarray) -> np.ndarray:
         """Colours as the kernels take them."""

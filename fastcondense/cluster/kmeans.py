@@ -7,8 +7,8 @@ import numpy as np
 
 from fastcondense.cluster.lloyd import lloyd
 from fastcondense.cluster.seeding import seed
-from fastcondense.data.clusters import Clusters
-from fastcondense.data.dataset import AnyPoints
+from fastcondense.data.clusters import MemoryClusters
+from fastcondense.data.dataset import Dataset
 
 _TYPICAL_ITERATIONS = 30
 
@@ -23,7 +23,7 @@ class Run(NamedTuple):
 
 
 def kmeans(
-    points: AnyPoints,
+    points: Dataset,
     k: int,
     init: Start,
     n_init: int,
@@ -44,7 +44,9 @@ def kmeans(
     return best
 
 
-def start(clusters: Clusters, init: Start, thorough: bool, rng: np.random.Generator) -> np.ndarray:
+def start(
+    clusters: MemoryClusters, init: Start, thorough: bool, rng: np.random.Generator
+) -> np.ndarray:
     X, weights, k = clusters.index.X, clusters.weights, int(clusters.bounds[-1])
     if callable(init):
         return init(X, k, np.random.RandomState(rng.integers(2**32)))

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastcondense.data.dataset import AnyClusters
+from fastcondense.data.dataset import Clusters
 from fastcondense.progress import silent
 
 
 def lloyd(
-    clusters: AnyClusters,
+    clusters: Clusters,
     centers: np.ndarray,
     max_iter: int,
     tolerance: float = 0.0,

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from fastcondense.cluster.kmeans import Start, start
-from fastcondense.data.dataset import AnyPoints
-from fastcondense.data.points import Points, inertia_of
+from fastcondense.data.dataset import Dataset
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.data.moments import inertia_of
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.means import empty_cells, move_rows
 from fastcondense.search.index import RowIndex
@@ -32,19 +33,24 @@ class RunningMeans:
 
 
 def best_start(
-    points: Points, k: int, init: Start, tries: int, size: int | None, rng: np.random.Generator
+    points: MemoryDataset,
+    k: int,
+    init: Start,
+    tries: int,
+    size: int | None,
+    rng: np.random.Generator,
 ) -> RunningMeans:
     """The start with the least inertia, from `size` random rows or from all."""
     if size is not None and max(size, 3 * k) < len(points):
         points = points[rng.choice(len(points), max(size, 3 * k), replace=False)]
     clusters = points.clusters(np.array([k]), tries + 1)
     starts = [start(clusters, init, False, rng) for _ in range(tries)]
-    best = starts[0] if tries == 1 else min(starts, key=points.inertia)
+    best = starts[0] if tries == 1 else min(starts, key=lambda centers: points.assess(centers)[0])
     return RunningMeans.at(best, on_rows=isinstance(init, str))
 
 
 def step(
-    state: RunningMeans, batch: Points, starvation: float, rng: np.random.Generator
+    state: RunningMeans, batch: MemoryDataset, starvation: float, rng: np.random.Generator
 ) -> RunningMeans:
     k = len(state.centers)
     distances, cells = (part[:, 0] for part in batch.index(k).nearest(state.centers))
@@ -62,7 +68,7 @@ def step(
 def _reseed_starved(
     centers: np.ndarray,
     weight_sums: np.ndarray,
-    batch: Points,
+    batch: MemoryDataset,
     distances: np.ndarray,
     cost: float,
     starvation: float,
@@ -88,7 +94,7 @@ def _reseed_starved(
 
 
 def minibatch(
-    points: AnyPoints,
+    points: Dataset,
     state: RunningMeans,
     size: int,
     steps: int,
@@ -101,9 +107,7 @@ def minibatch(
     """Step until the centres stay put or the smoothed cost stops falling. Count the steps."""
     smoothed, lowest, stale = 0.0, np.inf, 0
     for count in range(1, steps + 1):
-        if isinstance(points, Points):
-            batch = points if size == len(points) else points[rng.integers(len(points), size=size)]
-        elif not len(batch := points[np.sort(rng.integers(points.store.shape[0], size=size))]):
+        if not len(batch := points.random_rows(size, rng)):  # All may have weight 0.
             continue
         before, state = state.centers, step(state, batch, starvation, rng)
         report(cost=state.cost)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastcondense.data.clusters import Clusters
+from fastcondense.data.clusters import MemoryClusters
 from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds, sample_by_cost
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tiles import empty_lanes, tiles_of
@@ -17,7 +17,7 @@ _VALUES_PER_CALL = 2**28  # Keeps each kernel call short enough for Ctrl-C.
 
 
 def seed(
-    clusters: Clusters, groups: np.ndarray | None, thorough: bool, rng: np.random.Generator
+    clusters: MemoryClusters, groups: np.ndarray | None, thorough: bool, rng: np.random.Generator
 ) -> np.ndarray:
     """The rows to start from, group by group."""
     counts = np.diff(clusters.bounds)
@@ -59,7 +59,7 @@ def _begin(
 
 
 def _sample(
-    clusters: Clusters, groups: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
+    clusters: MemoryClusters, groups: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and weights that stand for all rows in any k-means cost.
 

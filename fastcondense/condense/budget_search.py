@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.condense.budgets import count_distinct, split_total
-from fastcondense.condense.initialization import per_class_kmeans
+from fastcondense.cluster.allocation import count_distinct, split_total
+from fastcondense.cluster.per_class import per_class_kmeans
+from fastcondense.condense.budgets import SEARCHES, class_budgets
 from fastcondense.condense.settings import Settings
 from fastcondense.condense.training import validation_fit
-from fastcondense.data.dataset import Rows
+from fastcondense.data.dataset import Dataset
 from fastcondense.data.memory import MemoryDataset
 from fastcondense.search.ordering import bounds_of, by_group
 
@@ -21,12 +22,15 @@ _FEWEST_ROWS, _PATIENCE = 4, 3
 Curves = dict[Any, dict[str, np.ndarray]]
 
 
-def search_budgets(
-    rows: Rows, classes: np.ndarray, settings: Settings, rng: np.random.Generator
+def choose_counts(
+    rows: Dataset, settings: Settings, rng: np.random.Generator
 ) -> tuple[np.ndarray, Curves]:
-    """Prototypes for each class, and the curves they were read from: by class, or under None."""
+    """Prototypes for each class, and any curves they were read from: by class, or under None."""
+    if settings.n_prototypes not in SEARCHES:
+        return class_budgets(settings.n_prototypes, rows), {}
+    classes = rows.sample.schema.classes
     if settings.n_prototypes == "auto":
-        curve = _accuracy_curve(rows.sample[: max(_SAMPLE, 8 * rows.n_classes)], settings, rng)
+        curve = _accuracy_curve(rows.sample[: max(_SAMPLE, 8 * len(classes))], settings, rng)
         enough = curve["accuracy"] >= curve["accuracy"].max() - settings.budget_tolerance
         return split_total(curve["n_prototypes"][enough.argmax()], rows), {None: curve}
     curves = _class_curves(rows.sample, settings.n_prototypes == "silhouette", rng)
@@ -53,9 +57,9 @@ def _class_curves(
     rows: MemoryDataset, with_silhouette: bool, rng: np.random.Generator
 ) -> list[dict[str, np.ndarray]]:
     """Each class's mean squared distance to k centres, for k up the ladder."""
-    members = np.split(by_group(rows.classes), bounds_of(rows.class_sizes())[1:-1])
+    members = np.split(by_group(rows.codes), bounds_of(rows.class_sizes())[1:-1])
     rows = rows[np.concatenate([own[:_CLASS_SAMPLE] for own in members])]
-    bounds, weight_sums = bounds_of(rows.class_sizes()), rows.class_masses()
+    bounds, weight_sums = bounds_of(rows.class_sizes()), rows.class_weight_sums()
     most = count_distinct(rows, np.ceil(2 * np.sqrt(np.diff(bounds))).astype(np.intp))
     inertias, cells = [], []
     for k in _LADDER[: np.searchsorted(_LADDER, most.max(), "right")]:
@@ -63,8 +67,7 @@ def _class_curves(
             per_class_kmeans(rows, np.minimum(most, k), 20, rng)
         )
         inertias.append(
-            np.bincount(rows.classes, rows.weights * np.square(distances, dtype=float))
-            / weight_sums
+            np.bincount(rows.codes, rows.weights * np.square(distances, dtype=float)) / weight_sums
         )
         cells.append(nearest)
     curves = []

@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import MemoryDataset
-from fastcondense.inputs import check_number
-from fastcondense.kernels.seeding import distinct_rows
+from fastcondense.cluster.allocation import apportion, count_distinct, root_shares, split_total
+from fastcondense.data.dataset import Dataset
+from fastcondense.inputs import check_center_values, check_number
 
 SEARCHES = ("elbow", "silhouette", "auto")
-
-_FLOOR = 0.5  # Of an even split.
 
 
 def wanted_counts(budget: Any, sizes: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -23,60 +20,23 @@ def wanted_counts(budget: Any, sizes: np.ndarray, classes: np.ndarray) -> np.nda
         return by_root
     if isinstance(budget, Mapping):
         return np.minimum(_from_dict(budget, classes, by_root), sizes)
-    return apportion(_total(budget, sizes.sum(), len(classes)), _shares(sizes), sizes)
+    return apportion(_total(budget, sizes.sum(), len(classes)), root_shares(sizes), sizes)
 
 
-def class_budgets(budget: Any, rows: Rows, classes: np.ndarray) -> np.ndarray:
-    """The same, but no more than a class has distinct rows. The rest of a total goes to others."""
+def checked_counts(
+    budget: Any, features: int, classes: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    counts = wanted_counts(budget, sizes, classes)
+    check_center_values(counts.sum(), features, "prototypes")
+    return counts
+
+
+def class_budgets(budget: Any, rows: Dataset) -> np.ndarray:
+    """`wanted_counts`, but no more than a class has distinct rows. Others get what is left."""
+    classes = rows.sample.schema.classes
     if isinstance(budget, Real):
         return split_total(_total(budget, len(rows), len(classes)), rows)
     return count_distinct(rows.sample, wanted_counts(budget, rows.class_sizes(), classes))
-
-
-def split_total(total: int, rows: Rows) -> np.ndarray:
-    caps = rows.class_sizes()
-    shares = _shares(caps)
-    while True:
-        counts = apportion(total, shares, caps)
-        distinct = count_distinct(rows.sample, counts)
-        if (distinct == counts).all():
-            return counts
-        caps = np.where(distinct < counts, distinct, caps)
-
-
-def _shares(sizes: np.ndarray) -> np.ndarray:
-    """The square root of class size, with a floor so that rare classes stay in sight."""
-    roots = np.sqrt(sizes)
-    return np.maximum(roots, _FLOOR * roots.sum() / (len(roots) - _FLOOR))
-
-
-def count_distinct(rows: MemoryDataset, limits: np.ndarray) -> np.ndarray:
-    """Distinct rows in each class, counted as far as its limit."""
-    found = distinct_rows(rows.X, rows.classes, np.minimum(limits, rows.class_sizes()))
-    return np.bincount(rows.classes[found], minlength=rows.n_classes)
-
-
-def apportion(total: int, shares: np.ndarray, caps: np.ndarray) -> np.ndarray:
-    """Whole numbers from 1 to `caps` that sum to `total` if they can, in proportion to `shares`.
-
-    This is Sainte-Laguë's method: a class's next seat has priority share / (seats + 1/2).
-    """
-    low, high = 0.0, (caps / shares).max()
-
-    def seats(level: float) -> np.ndarray:
-        return np.minimum(np.maximum((level * shares + 0.5).astype(np.intp), 1), caps)
-
-    counts, most = seats(low), seats(high)
-    while (most - counts).max() > 1:
-        middle = (low + high) / 2
-        if (trial := seats(middle)).sum() <= total:
-            low, counts = middle, trial
-        else:
-            high, most = middle, trial
-    priorities = np.where(counts < most, shares / (counts + 0.5), 0)
-    winners = np.argsort(-priorities, kind="stable")[: total - counts.sum()]
-    counts[winners] += priorities[winners] > 0
-    return counts
 
 
 def _total(budget: Any, n_rows: int, n_classes: int) -> int:

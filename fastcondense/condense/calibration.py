@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastcondense.data.memory import MemoryDataset, Prototypes
+from fastcondense.data.dataset import Prototypes
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.model.probability import log_distances, probabilities
 from fastcondense.search.ordering import by_group
 
@@ -22,7 +23,7 @@ def fit_sharpness(rows: MemoryDataset, prototypes: Prototypes) -> float:
     if not len(rows) or rows.n_classes == 1:
         return 1.0
     logs, weights = _logs_and_weights(rows, prototypes)
-    right = weights[logs[rows.classes, np.arange(len(rows))] == 0].sum()
+    right = weights[logs[rows.codes, np.arange(len(rows))] == 0].sum()
     target = (right * len(rows) + 0.5) / (len(rows) + 1)
     if (contenders := int(_CONTENDERS / target)) < len(logs):
         logs = np.partition(logs, contenders, axis=0)[:contenders]
@@ -46,7 +47,7 @@ def fit_class_factors(rows: MemoryDataset, prototypes: Prototypes, sharpness: fl
 
     def hits(factors: np.ndarray) -> float:
         chosen = probabilities(logs, sharpness, factors[:, None]).argmax(axis=0)
-        return weights[chosen == rows.classes].sum()
+        return weights[chosen == rows.codes].sum()
 
     candidates = [rows.class_weights**power for power in _POWERS]
     scores = np.array([hits(factors) for factors in candidates])
@@ -55,5 +56,5 @@ def fit_class_factors(rows: MemoryDataset, prototypes: Prototypes, sharpness: fl
 
 def _logs_and_weights(rows: MemoryDataset, prototypes: Prototypes) -> tuple[np.ndarray, np.ndarray]:
     """The rows' `log_distances`, and their weights as shares."""
-    weights, by_class = rows.weights * rows.class_weights[rows.classes], by_group(prototypes.labels)
+    weights, by_class = rows.weights * rows.class_weights[rows.codes], by_group(prototypes.labels)
     return log_distances(rows.index(1), *prototypes.take(by_class))[0], weights / weights.sum()

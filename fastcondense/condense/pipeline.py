@@ -1,12 +1,13 @@
 """The whole job: from labelled rows to a condensate."""
 
+from functools import partial
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.condense.budget_search import Curves, search_budgets
-from fastcondense.condense.budgets import SEARCHES, class_budgets, wanted_counts
+from fastcondense.condense.budget_search import Curves, choose_counts
+from fastcondense.condense.budgets import checked_counts
 from fastcondense.condense.calibration import fit_class_factors
 from fastcondense.condense.initialization import given_start
 from fastcondense.condense.refinement import Refined
@@ -14,8 +15,8 @@ from fastcondense.condense.scoring import purity, shares
 from fastcondense.condense.settings import Settings
 from fastcondense.condense.snapping import snap
 from fastcondense.condense.training import train, train_from
-from fastcondense.data.opening import Source
-from fastcondense.data.summary import summarise_source
+from fastcondense.data.dataset import Dataset, Prototypes
+from fastcondense.data.opening import open_dataset
 from fastcondense.inputs import check_center_values
 from fastcondense.metric.selection import find_metric
 from fastcondense.model.condensate import Condensate
@@ -28,52 +29,67 @@ class Condensed(NamedTuple):
     sample_indices: np.ndarray | None
 
 
-def condense(source: Source, settings: Settings, rng: np.random.Generator) -> Condensed:
-    budget, (n, d) = settings.n_prototypes if settings.init is None else "sqrt", source.shape
-    if isinstance(budget, Integral):
-        check_center_values(min(int(budget), n), d, "prototypes")
-    classes = source.census.classes
-    wanted = wanted_counts(budget, source.census.sizes, classes)
-    check_center_values(wanted.sum(), d, "prototypes")
-    source.load(wanted, settings.algorithm, rng)
-    source.copy.map(find_metric(source.copy.rows, wanted.sum(), settings, rng))
-    rows, metric, table = source.rows, source.copy.metric, source.table
+def condense(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    settings: Settings,
+    rng: np.random.Generator,
+    **described: Any,
+) -> Condensed:
+    """The columns' `names` and the `classes` may be `described`, as in `open_dataset`."""
+    budget = settings.n_prototypes if settings.init is None else "sqrt"
+    if isinstance(budget, Integral) and isinstance(X.shape[0], Integral):  # Before a row is read.
+        check_center_values(min(int(budget), int(X.shape[0])), X.shape[1], "prototypes")
+    wanted = partial(checked_counts, budget, X.shape[1])
+    options = {"class_weight": settings.class_weight, "algorithm": settings.algorithm, **described}
+    dataset = open_dataset(X, y, sample_weight, rng, budget=wanted, **options)
+
+    total = wanted(dataset.sample.schema.classes, dataset.class_sizes()).sum()
+    choice = settings.metric, settings.n_components, settings.classifier
+    dataset = dataset.mapped(find_metric(dataset.sample, *choice, total, rng))
 
     curves: Curves = {}
-    if settings.init is not None:
-        start = given_start(settings.init, table, metric)
-        source.copy.rows.max_abs = max(rows.sample.max_abs, float(np.abs(start.points).max()))
-        refined, sharpness = train_from(start, source.rows, settings)
-        layout = refined.prototypes
+    if settings.init is None:
+        counts, curves = choose_counts(dataset, settings, rng)
+        refined, sharpness = train(dataset, counts, settings, rng)
+        prototypes = refined.prototypes.take(np.argsort(refined.prototypes.labels, kind="stable"))
     else:
-        if budget in SEARCHES:
-            counts, curves = search_budgets(rows, classes, settings, rng)
-        else:
-            counts = class_budgets(budget, rows, classes)
-        refined, sharpness = train(rows, counts, settings, rng)
-        layout = refined.prototypes.take(np.argsort(refined.prototypes.labels, kind="stable"))
+        refined, sharpness = train_from(
+            given_start(settings.init, dataset.sample), dataset, settings
+        )
+        prototypes = refined.prototypes
 
-    chosen = snap(rows.sample, layout) if settings.snap else None
-    if chosen is not None:
-        layout, chosen = layout._replace(points=rows.sample.X[chosen]), source.copy.order[chosen]
-    cells, population = summarise_source(source, layout)
-    if chosen is None:
-        prototypes = metric.inverse_transform(layout.points, cells.means)
-    else:
-        prototypes = table.X[chosen].astype(layout.points.dtype)
-        chosen = chosen if source.row_numbers is None else source.row_numbers[chosen]
-    class_counts = source.rows.class_counts(layout)
-    largest, weight_sums = class_counts.max(axis=1).toarray().ravel(), class_counts.sum(axis=1)
-    condensate = Condensate(
-        prototypes,
-        classes[layout.labels],
-        purity(largest, weight_sums, settings.purity),
-        shares(largest, weight_sums),
-        metric,
+    originals = indices = None
+    if settings.snap:
+        chosen = snap(dataset.sample, prototypes)
+        prototypes = prototypes._replace(points=dataset.sample.X[chosen])
+        originals, indices = dataset.sample.originals(chosen)
+    condensate = _summarise(dataset, prototypes, originals, sharpness, settings.purity)
+    return Condensed(condensate, refined, curves, indices)
+
+
+def _summarise(
+    dataset: Dataset,
+    prototypes: Prototypes,
+    originals: np.ndarray | None,
+    sharpness: float,
+    averaging: str,
+) -> Condensate:
+    sample, (cells, statistics) = dataset.sample, dataset.summarise(prototypes)
+    counts = dataset.class_counts(prototypes)
+    largest, totals = counts.max(axis=1).toarray().ravel(), counts.sum(axis=1)
+    if originals is None:
+        originals = sample.metric.inverse_transform(prototypes.points, cells.means)
+    return Condensate(
+        originals,
+        sample.schema.classes[prototypes.labels],
+        purity(largest, totals, averaging),
+        shares(largest, totals),
+        sample.metric,
         cells,
-        population,
+        statistics,
         sharpness,
-        fit_class_factors(rows.sample, layout, sharpness),
-        source.feature_names,
+        fit_class_factors(sample, prototypes, sharpness),
+        sample.schema.feature_names,
     )
-    return Condensed(condensate, refined, curves, chosen)

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastcondense.condense.scoring import Scored, accuracy, spare_last
+from fastcondense.condense.scoring import Scored, spare_last
 from fastcondense.condense.settings import Settings
-from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import Prototypes
+from fastcondense.data.dataset import COUNT, Dataset, Prototypes
 from fastcondense.progress import progress
 
 
@@ -16,13 +15,13 @@ class Refiner:
 
     rounds = 0
 
-    def __init__(self, rows: Rows, start: Prototypes, settings: Settings) -> None:
+    def __init__(self, rows: Dataset, start: Prototypes, settings: Settings) -> None:
         self.rows, self.settings = rows, settings
         self.current = self.start = self.score(start)
 
     def score(self, prototypes: Prototypes) -> Scored:
-        sums = self.rows.count_cells(prototypes)
-        return Scored(prototypes, accuracy(sums), sums)
+        sums = self.rows.forces(prototypes, COUNT)
+        return Scored(prototypes, sums.accuracy(), sums)
 
     def advance(self, t: int, stale: int) -> tuple[float, float]:
         """Run round `t`, after `stale` rounds with no new best, and score `current`.
@@ -35,7 +34,7 @@ class Refiner:
         return candidate.score > best.score
 
     def candidate(self) -> Scored:
-        """The layout less its small cells, scored anew: the one scored is the one kept."""
+        """The prototypes less those of small cells, scored anew: what is scored is what is kept."""
         prototypes, sizes = self.current.prototypes, self.current.sums.sizes
         small = sizes < self.settings.min_cell_size
         if not small.any():
@@ -50,7 +49,7 @@ class Refined(NamedTuple):
 
 
 def refine(refiner: Refiner) -> Refined:
-    """Advance until patience runs out or no row is active, then roll back to the best layout."""
+    """Advance until patience runs out or no row is active, then roll back to the best round."""
     best, best_round = refiner.candidate(), 0
     history = [(best.score, 0.0, 0.0)]
     with progress(refiner.rounds, refiner.settings.verbose) as report:

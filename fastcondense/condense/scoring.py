@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastcondense.data.memory import Prototypes
+from fastcondense.data.dataset import Prototypes
 from fastcondense.kernels.forces import Sums
-
-MIN_VALIDATION_ROWS = 32  # Held-out rows. Fewer cannot tell two fits apart.
 
 
 class Scored(NamedTuple):
@@ -18,10 +16,6 @@ class Scored(NamedTuple):
     def class_hits(self) -> np.ndarray:
         """For each class, the weight of its rows that get their own label."""
         return np.bincount(self.prototypes.labels, self.sums.hits[:, 1])
-
-
-def accuracy(sums: Sums) -> float:
-    return sums.hits[:, 1].sum() / sums.hits.sum()
 
 
 def purity(largest: np.ndarray, weight_sums: np.ndarray, averaging: str) -> float:

@@ -1,6 +1,6 @@
 """What a condensing fit is asked to do."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
@@ -8,12 +8,12 @@ from fastcondense.inputs import check_choice, check_number
 from fastcondense.search.paths import ALGORITHMS
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The estimators' parameters, checked. None stands for the rule's own default."""
+@dataclass(eq=False, repr=False)
+class Parameters:
+    """Those of the condensing estimators, with their defaults. None is the rule's own default."""
 
-    classifier: bool  # Whether the prototypes are to classify, or to stand for the data.
     n_prototypes: Any = "sqrt"
+    _: KW_ONLY
     budget_tolerance: float = 0.01
     rule: str | None = "softmax"
     metric: str = "auto"
@@ -29,8 +29,18 @@ class Settings:
     min_cell_size: int = 0
     init: Any = None
     snap: bool = False
+    class_weight: Any = None
     algorithm: str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = None
     verbose: int = 0
+
+
+@dataclass(kw_only=True)
+class Settings(Parameters):
+    """The parameters, checked."""
+
+    classifier: bool  # Whether the prototypes are to classify, or to stand for the data.
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, ("softmax", "pair", None))

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastcondense.cluster.per_class import per_class_kmeans
 from fastcondense.condense.calibration import fit_sharpness
-from fastcondense.condense.initialization import per_class_kmeans
 from fastcondense.condense.refinement import Refined, Refiner, refine
 from fastcondense.condense.rules.pair import PairRefiner
 from fastcondense.condense.rules.softmax import SoftmaxRefiner
-from fastcondense.condense.scoring import MIN_VALIDATION_ROWS, accuracy
 from fastcondense.condense.settings import Settings
-from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import MemoryDataset, Prototypes
+from fastcondense.data.dataset import COUNT, Dataset, Prototypes
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.metric.selection import MIN_VALIDATION_ROWS
 
-_FEW_ROWS = 20  # A prototype. Below this, the training score can rise while true accuracy falls.
+_FEW_ROWS = 20  # Per prototype. Below this, the training score can rise while true accuracy falls.
 _VALIDATION_SHARE, _MAX_VALIDATION_ROWS = 0.2, 10_000
 _CALIBRATION_SHARE, _CALIBRATION_MOST = 0.04, 1024
 
@@ -26,7 +26,7 @@ class Trained(NamedTuple):
 
 
 class ValidationFit(NamedTuple):
-    """A fit on most of the rows, judged on the rest."""
+    """A fit on most of the rows, scored on the rest."""
 
     prototypes: Prototypes
     accuracy: float
@@ -34,7 +34,9 @@ class ValidationFit(NamedTuple):
     unseen: MemoryDataset
 
 
-def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Generator) -> Trained:
+def train(
+    rows: Dataset, counts: np.ndarray, settings: Settings, rng: np.random.Generator
+) -> Trained:
     start = per_class_kmeans(rows, counts, _lloyd_iterations(settings), rng)
     if len(rows) >= _FEW_ROWS * counts.sum():
         # With that many rows for each coordinate, those trained on are as good as unseen.
@@ -50,9 +52,9 @@ def train(rows: Rows, counts: np.ndarray, settings: Settings, rng: np.random.Gen
 
 
 def train_from(
-    start: Prototypes, rows: Rows, settings: Settings, withhold: bool = False
+    start: Prototypes, rows: Dataset, settings: Settings, withhold: bool = False
 ) -> Trained:
-    withhold = withhold and rows.sample is rows  # A store's sample is too small a part to matter.
+    withhold = withhold and rows.can_withhold
     unseen = rows.sample.hold_out(_CALIBRATION_SHARE if withhold else 1, _CALIBRATION_MOST)[1]
     refined = refine(_refiner(rows, start, settings, withhold * len(unseen)))
     return Trained(refined, fit_sharpness(unseen, refined.prototypes))
@@ -66,13 +68,13 @@ def validation_fit(
     if not len(unseen):
         return ValidationFit(start, 0.0, True, unseen)
     refined = refine(_refiner(seen, start, replace(settings, verbose=0))).prototypes
-    before, after = accuracy(unseen.count_cells(start)), accuracy(unseen.count_cells(refined))
+    before, after = (unseen.forces(each, COUNT).accuracy() for each in (start, refined))
     if after < before and settings.rule == "softmax":
         return ValidationFit(start, before, False, unseen)
     return ValidationFit(refined, after, True, unseen)
 
 
-def _refiner(rows: Rows, start: Prototypes, settings: Settings, withheld: int = 0) -> Refiner:
+def _refiner(rows: Dataset, start: Prototypes, settings: Settings, withheld: int = 0) -> Refiner:
     if settings.rule == "softmax":
         return SoftmaxRefiner(rows, start, settings, withheld)
     return (PairRefiner if settings.rule == "pair" else Refiner)(rows, start, settings)

@@ -1,4 +1,4 @@
-"""The drivers' passes over rows in a store: the same passes, block by block, added up."""
+"""The dataset of rows in a store: the passes of `MemoryDataset`, block by block, added up."""
 
 import operator
 from collections.abc import Callable
@@ -8,20 +8,23 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastcondense.data.clusters import Clusters
-from fastcondense.data.memory import COUNT, MemoryDataset, Prototypes
-from fastcondense.data.moments import pool_moments
-from fastcondense.data.partitions import BLOCK_VALUES, Batch, Block, Partition, Store, fold, read
-from fastcondense.data.scan import ClassCounts
-from fastcondense.inputs import dense, max_abs_of
+from fastcondense.data.cells import Cells
+from fastcondense.data.classes import ClassCounts
+from fastcondense.data.clusters import SummedClusters
+from fastcondense.data.dataset import Batching, Prototypes
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.data.moments import Moments, cell_moments, pool_moments
+from fastcondense.data.optimizer import HostOptimizer
+from fastcondense.data.partitions import Batch, Block, Partition, Store, fold, read
+from fastcondense.data.statistics import Columns, ColumnStatistics, describe_columns, pool_columns
+from fastcondense.inputs import block_rows, dense, max_abs_of
 from fastcondense.kernels.forces import Rule, Sums
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.means import CellSums
 from fastcondense.search.metric import Metric
 
 
-class Reader(NamedTuple):
-    """How a block becomes rows in memory. It goes to wherever the block is."""
+class _Reader(NamedTuple):
+    """How a block becomes rows like the sample's. It goes to wherever the block is."""
 
     metric: Metric
     dtype: np.dtype
@@ -29,146 +32,124 @@ class Reader(NamedTuple):
     max_abs: float
     algorithm: str
     class_weights: np.ndarray
-    batch: Batch | None = None
 
     def rows(self, block: Block) -> MemoryDataset:
         X = frozen(self.metric.transform(frozen(dense(block.X), self.dtype)))
         max_abs = self.max_abs if self.metric.is_identity else max(self.max_abs, max_abs_of(X))
-        weights, classes = block.weights * self.weight_unit, block.labels.astype(np.int32)
-        return MemoryDataset(X, weights, max_abs, self.algorithm, classes, self.class_weights)
+        weights, codes = block.weights * self.weight_unit, block.labels.astype(np.int32)
+        return MemoryDataset(X, weights, max_abs, self.algorithm, codes, self.class_weights)
 
 
 @dataclass
 class ChunkedDataset:
-    """Rows in a store, and a sample of them in memory for seeding and such."""
-
     store: Store
-    census: ClassCounts
-    reader: Reader
+    counts: ClassCounts
     sample: MemoryDataset
+    weight_unit: float  # What the sample's weights were multiplied by.
+    batch: Batch | None = None
+    can_withhold = False
 
-    @classmethod
-    def over(
-        cls,
-        store: Store,
-        census: ClassCounts,
-        sample: MemoryDataset,
-        metric: Metric,
-        weight_unit: float,
-    ) -> Self:
-        """Rows read as the sample was: mapped by `metric`, their weights times `weight_unit`."""
-        alike = sample.max_abs, sample.algorithm, sample.class_weights
-        return cls(store, census, Reader(metric, sample.X.dtype, weight_unit, *alike), sample)
+    def __post_init__(self) -> None:
+        self.latency = self.store.latency
 
     def __len__(self) -> int:
-        return int(self.census.sizes.sum()) // (self.reader.batch or Batch(0, 1)).total
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.census.classes)
-
-    @property
-    def class_weights(self) -> np.ndarray:
-        return self.reader.class_weights
-
-    @property
-    def latency(self) -> int:
-        return self.store.latency
+        return int(self.counts.sizes.sum()) // (self.batch.total if self.batch else 1)
 
     def class_sizes(self) -> np.ndarray:
-        return self.census.sizes
+        return self.counts.sizes
 
-    def class_masses(self) -> np.ndarray:
-        return self.census.weight_sums * self.reader.weight_unit
+    def class_weight_sums(self) -> np.ndarray:
+        return self.counts.weight_sums * self.weight_unit
+
+    def mapped(self, metric: Metric) -> Self:
+        return replace(self, sample=self.sample.mapped(metric))
 
     def expect(self, n_centers: int, searches: float) -> None:
         """Nothing outlives a pass, so there is nothing to prepare."""
 
-    def remembering(self, m: int) -> Self:
-        return self
-
-    def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
+    def batches(self, size: int, n_prototypes: int, visits: float) -> list[Self]:
         count = -(-len(self) // size)
-        return [
-            replace(self, reader=self.reader._replace(batch=Batch(i, count))) for i in range(count)
-        ]
+        return [replace(self, batch=Batch(number, count)) for number in range(count)]
 
-    def clusters(self, counts: np.ndarray, searches: float) -> "ChunkedClusters":
-        return ChunkedClusters(self, self.sample.clusters(counts, 1))
+    def random_rows(self, size: int, rng: np.random.Generator) -> MemoryDataset:
+        rows = np.sort(rng.integers(self.store.shape[0], size=size))
+        return self._reader().rows(self.store.take(rows))
 
-    def count_cells(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
-        return self.forces(prototypes, COUNT, by_class)
+    def clusters(self, counts: np.ndarray, searches: float) -> SummedClusters:
+        def sums(centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self._run(partial(_cell_sums, centers, counts), _add_fields, len(centers))
 
-    def forces(self, prototypes: Prototypes, rule: Rule, *options: Any) -> Sums:
-        prototypes = prototypes._replace(points=prototypes.points.astype(self.reader.dtype))
-        sums = self._each(
-            "forces", (prototypes, rule, *options), _add_fields, len(prototypes.labels)
-        )
-        return sums or self.sample[:1].forces(prototypes, rule, *options)  # A batch may be empty.
+        return SummedClusters(sums, self.sample.clusters(counts, 1))
+
+    def optimizer(self, start: Prototypes, batching: Batching) -> HostOptimizer:
+        return HostOptimizer(self, start, self.batches(batching.size, len(start.labels), 1))
+
+    def forces(
+        self, prototypes: Prototypes, rule: Rule, by_class: bool = False, class_weights: Any = None
+    ) -> Sums:
+        points = prototypes.points.astype(self.sample.X.dtype)
+        arguments = Prototypes(points, prototypes.labels), rule, by_class, class_weights
+        sums = self._run(partial(_call, "forces", arguments), _add_fields, len(points))
+        return sums or self.sample[:1].forces(*arguments)  # A batch may be empty.
 
     def class_counts(self, prototypes: Prototypes) -> Any:
-        return self._each("class_counts", (prototypes,), operator.add, len(prototypes.labels))
+        task = partial(_call, "class_counts", (prototypes,))
+        return self._run(task, operator.add, len(prototypes.labels))
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._each("moments", (), pool_moments, 1)
-
-    def __getitem__(self, which: np.ndarray) -> MemoryDataset:
-        """Some rows by number, for mini-batch k-means."""
-        return self.reader.rows(self.store.take(which))
+    def moments(self) -> Moments:
+        return self._run(partial(_call, "moments", ()), pool_moments, 1)
 
     def assess(self, centers: np.ndarray) -> tuple[float, None]:
-        """The inertia. Labels are for whoever wants them to compute."""
-        return self._each("inertia", (centers,), operator.add, len(centers)), None
+        return self._run(partial(_inertia, centers), operator.add, len(centers)), None
 
-    def run(self, function: Callable[[Block, MemoryDataset], Any], combine: Any, k: int) -> Any:
-        """Combine `function` of every block, which is large beside the sums of `k` centres."""
-        values = max(BLOCK_VALUES, 4 * k * self.store.shape[1])
-        return self.store.run(
-            partial(_over_blocks, self.reader, values, function, combine), combine
-        )
+    def summarise(self, prototypes: Prototypes) -> tuple[Cells, ColumnStatistics]:
+        """The sample will do for correlations."""
+        rough, statistics = self.sample.summarise(prototypes)
+        task = partial(_summary, prototypes, rough.means)
+        cells, columns = self._run(task, _pool_summaries, len(prototypes.labels))
+        return cells.rounded_to(self.store.dtype), statistics._replace(columns=columns)
 
-    def _each(self, method: str, args: tuple, combine: Any, k: int) -> Any:
-        return self.run(partial(_call, method, args), combine, k)
+    def _reader(self) -> _Reader:
+        like = self.sample
+        alike = like.max_abs, like.algorithm, like.class_weights
+        return _Reader(like.metric, like.X.dtype, self.weight_unit, *alike)
 
-
-class ChunkedClusters:
-    """Lloyd's pass over a store. Empty cells are filled from the sample."""
-
-    def __init__(self, rows: ChunkedDataset, sample: Clusters) -> None:
-        self._rows, self.sample, self.bounds = rows, sample, sample.bounds
-
-    def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
-        task = partial(_cell_sums, centers, np.diff(self.bounds))
-        offsets, self.weight_sums = self._rows.run(task, _add_fields, len(centers))
-        moves = offsets / np.where(self.weight_sums > 0, self.weight_sums, 1)[:, None]
-        # A settled centre must not keep moving by its last bit.
-        moves[np.abs(moves) <= np.spacing(np.abs(centers))] = 0
-        moves *= active.repeat(np.diff(self.bounds))[:, None]
-        means = (centers + moves).astype(centers.dtype)
-        if not self.weight_sums.all():
-            cells, rows = self.sample.farthest_rows(centers, self.weight_sums == 0, active)
-            means[cells] = self.sample.index.X[rows]
-        return means
-
-    def exact_means(self, centers: np.ndarray) -> np.ndarray:
-        """Every pass sums afresh."""
-        return centers
+    def _run(self, task: Callable[[Block, MemoryDataset], Any], combine: Any, k: int) -> Any:
+        """Combine `task` of every block, which is large beside the sums of `k` centres."""
+        size = max(block_rows(self.store.shape[1]), 4 * k)
+        each = partial(_over_blocks, self._reader(), size, self.batch, task, combine)
+        return self.store.run(each, combine)
 
 
-def _over_blocks(reader: Reader, values: int, function: Any, combine: Any, part: Partition) -> Any:
-    results = (function(block, reader.rows(block)) for block in read(part, values, reader.batch))
-    return fold(results, combine)
+def _over_blocks(
+    reader: _Reader, size: int, batch: Batch | None, task: Any, combine: Any, part: Partition
+) -> Any:
+    return fold((task(block, reader.rows(block)) for block in read(part, size, batch)), combine)
 
 
-def _call(method: str, args: tuple, block: Block, rows: MemoryDataset) -> Any:
-    return getattr(rows, method)(*args)
+def _call(method: str, arguments: tuple, block: Block, rows: MemoryDataset) -> Any:
+    return getattr(rows, method)(*arguments)
 
 
-def _cell_sums(
-    centers: np.ndarray, counts: np.ndarray, block: Block, rows: MemoryDataset
-) -> tuple[np.ndarray, np.ndarray]:
-    sums: CellSums = rows.clusters(counts, 1).sums(centers)
-    return sums.offsets, sums.weight_sums
+def _inertia(centers: np.ndarray, block: Block, rows: MemoryDataset) -> float:
+    return rows.assess(centers)[0]
+
+
+def _cell_sums(centers: np.ndarray, counts: np.ndarray, block: Block, rows: MemoryDataset) -> tuple:
+    return rows.clusters(counts, 1).sums(centers)
+
+
+def _summary(
+    prototypes: Prototypes, anchors: np.ndarray, block: Block, rows: MemoryDataset
+) -> tuple[Cells, Columns]:
+    X, own = dense(block.X), rows.nearest_of_own_class(prototypes)[1]
+    counts = np.bincount(own, minlength=len(anchors))
+    return Cells(counts, *cell_moments(X, block.weights, own, anchors)), describe_columns(X, own)
+
+
+def _pool_summaries(a: tuple[Cells, Columns], b: tuple[Cells, Columns]) -> tuple[Cells, Columns]:
+    cells = Cells(a[0].counts + b[0].counts, *pool_moments(a[0][1:], b[0][1:]))
+    return cells, pool_columns([a[1], b[1]])
 
 
 def _add_fields(a: Any, b: Any) -> Any:

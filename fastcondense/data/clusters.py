@@ -1,5 +1,6 @@
-"""Lloyd's pass over rows in memory."""
+"""Lloyd's pass: over rows in memory, and over rows that only give their sums."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -9,11 +10,8 @@ from fastcondense.kernels.means import CellSums, empty_cells, move_rows
 from fastcondense.search.index import RowIndex
 
 
-class Clusters:
-    """Which centre each row has, kept between iterations so that only changes cost anything.
-
-    Group g of the index's rows has centres bounds[g] : bounds[g + 1].
-    """
+class MemoryClusters:
+    """Each row's centre is kept between iterations, so that only changes cost anything."""
 
     def __init__(self, index: RowIndex, weights: np.ndarray, bounds: np.ndarray) -> None:
         self.index, self.weights, self.bounds = index, frozen(weights), bounds
@@ -25,7 +23,6 @@ class Clusters:
         return self
 
     def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
-        """Assign the rows of the active groups, and return every cell's mean."""
         if self._sums is None:
             self._sums, self._summed = empty_cells(centers), self._labels.copy()
         self.index.assign(centers, self._labels, bounds=self.bounds, active=active)
@@ -38,7 +35,6 @@ class Clusters:
         return means
 
     def exact_means(self, centers: np.ndarray) -> np.ndarray:
-        """The same means summed afresh, without the rounding that passing rows left behind."""
         means = centers.copy()
         self._summed.fill(-1)
         self._sums = empty_cells(centers)
@@ -46,13 +42,11 @@ class Clusters:
         self.weight_sums = self._sums.weight_sums
         return means
 
-    def sums(self, centers: np.ndarray) -> CellSums:
-        """One assignment's sums, for a caller that adds up blocks of rows."""
+    def sums(self, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One assignment's Σ weight · (x - c) and Σ weight by cell, which add up over blocks."""
         sums, labels = empty_cells(centers), self.index.assign(centers, bounds=self.bounds)
-        move_rows(
-            self.index.X, self.weights, np.full_like(labels, -1), labels, sums, centers.copy()
-        )
-        return sums
+        move_rows(self.index.X, self.weights, self._labels, labels, sums, centers.copy())
+        return sums.offsets, sums.weight_sums
 
     def _move(self, sums: CellSums, means: np.ndarray) -> None:
         move_rows(self.index.X, self.weights, self._summed, self._labels, sums, means)
@@ -72,3 +66,25 @@ class Clusters:
             pairs.append(np.stack([cells, farthest])[:, own[farthest] > 0])
         cells, rows = np.concatenate(pairs, axis=1)
         return cells, rows
+
+
+class SummedClusters:
+    """Every iteration sums all rows afresh. Empty cells are filled from a sample."""
+
+    def __init__(self, sums: Callable[[np.ndarray], tuple], sample: MemoryClusters) -> None:
+        self._sums, self.sample, self.bounds = sums, sample, sample.bounds
+
+    def means(self, centers: np.ndarray, active: np.ndarray) -> np.ndarray:
+        offsets, self.weight_sums = self._sums(centers)
+        moves = offsets / np.where(self.weight_sums > 0, self.weight_sums, 1)[:, None]
+        # A settled centre must not keep moving by its last bit.
+        moves[np.abs(moves) <= np.spacing(np.abs(centers))] = 0
+        moves *= active.repeat(np.diff(self.bounds))[:, None]
+        means = (centers + moves).astype(centers.dtype)
+        if not self.weight_sums.all():
+            cells, rows = self.sample.farthest_rows(centers, self.weight_sums == 0, active)
+            means[cells] = self.sample.index.X[rows]
+        return means
+
+    def exact_means(self, centers: np.ndarray) -> np.ndarray:
+        return centers

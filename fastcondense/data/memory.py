@@ -1,18 +1,20 @@
-"""Labelled rows in memory, and the passes that drivers run over them."""
+"""The dataset of rows in memory. Other back ends run its passes on blocks, or on their sample."""
 
-import copy
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastcondense.data.clusters import Clusters
-from fastcondense.data.points import Points
-from fastcondense.inputs import max_abs_of
+from fastcondense.data.cells import Cells, summarise
+from fastcondense.data.clusters import MemoryClusters
+from fastcondense.data.dataset import COUNT, Batching, Prototypes, Schema
+from fastcondense.data.moments import Moments, column_moments, inertia_of
+from fastcondense.data.optimizer import CachingOptimizer
+from fastcondense.data.statistics import ColumnStatistics, describe
+from fastcondense.inputs import blocks, max_abs_of
 from fastcondense.kernels.forces import (
-    COUNT_ONLY,
     Labelled,
     Links,
     Rule,
@@ -24,86 +26,97 @@ from fastcondense.kernels.forces import (
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
 from fastcondense.search.index import RowIndex
+from fastcondense.search.metric import Metric
 from fastcondense.search.ordering import bounds_of, by_group, group_sizes, group_weights
 
-COUNT = Rule(COUNT_ONLY, 1)
 _INDEX_BYTES_PER_ROW, _INDEX_BYTES = 44, 2**25
+_ONE_CLASS = np.broadcast_to(np.int32(0), 2**31)  # Codes that take no memory.
+_UNKNOWN: Any = None  # Only `open_dataset` knows where rows came from, and passes need not.
 
 
-class Prototypes(NamedTuple):
-    points: np.ndarray
-    labels: np.ndarray  # Class numbers, int32.
+class Origin(NamedTuple):
+    """The input that a dataset's rows were copied from."""
 
-    def take(self, which: np.ndarray) -> "Prototypes":
-        return Prototypes(self.points[which], self.labels[which])
+    X: np.ndarray  # Finite numbers, of any type and layout.
+    weights: np.ndarray
+    order: np.ndarray  # The dataset's row i is X[order[i]].
+    row_numbers: np.ndarray | None  # Those of X's rows in the user's table, if X is a sample.
+    copy: np.ndarray  # The dataset's own rows, writable.
 
 
 @dataclass
-class MemoryDataset(Points):
-    """Rows in `stratified_order`, so that any run of them is a stratified sample."""
+class MemoryDataset:
+    """Labelled rows are in `stratified_order`, so that any run of them is a stratified sample."""
 
-    classes: np.ndarray  # Class numbers, int32.
-    class_weights: np.ndarray
-    latency: ClassVar[int] = 1
-    _neighbours: np.ndarray | None = field(default=None, init=False)
+    X: np.ndarray
+    weights: np.ndarray  # Positive.
+    max_abs: float  # No value of a row or a prototype is much larger.
+    algorithm: str = "auto"
+    codes: np.ndarray = field(default_factory=lambda: _ONE_CLASS)
+    class_weights: np.ndarray = field(default_factory=lambda: np.ones(1))
+    schema: Schema = _UNKNOWN
+    metric: Metric = _UNKNOWN
+    origin: Origin = _UNKNOWN
+    _index: RowIndex | None = field(default=None, init=False)
+    latency, can_withhold = 1, True
+
+    def __post_init__(self) -> None:
+        self.codes = self.codes[: len(self.X)]
+
+    def __len__(self) -> int:
+        return len(self.X)
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
-        part = super().__getitem__(which)
-        part.classes = self.classes[which]
-        return part
+        rows = self.X[which] if isinstance(which, slice) else self.X.take(which, axis=0)
+        return replace(self, X=frozen(rows), weights=self.weights[which], codes=self.codes[which])
+
+    @property
+    def sample(self) -> Self:
+        return self
 
     @property
     def n_classes(self) -> int:
         return len(self.class_weights)
 
-    @property
-    def room(self) -> float:
-        """These rows are a copy already, so an index gets only what is left of 128 bytes per row."""
-        return _INDEX_BYTES_PER_ROW + _INDEX_BYTES / max(len(self), 1)
+    def class_sizes(self) -> np.ndarray:
+        return group_sizes(self.codes, self.n_classes)
+
+    def class_weight_sums(self) -> np.ndarray:
+        return group_weights(self.codes, self.weights, self.n_classes)
 
     def with_points(self, X: np.ndarray) -> Self:
         """The same rows in other coordinates."""
         return replace(self, X=frozen(X), max_abs=max_abs_of(X))
+
+    def mapped(self, metric: Metric) -> Self:
+        """The working copy is overwritten, so that there is never a second."""
+        rows, copy = self, self.origin.copy
+        if not metric.is_identity:
+            mapped = copy.ravel()[: len(copy) * metric.n_components].reshape(len(copy), -1)
+            for block in blocks(*copy.shape):
+                mapped[block] = metric.transform(copy[block])
+            rows = self.with_points(mapped)
+        return replace(rows, metric=metric.in_units(self.metric.scale[0]))
+
+    def admit(self, points: np.ndarray) -> np.ndarray:
+        """Map points from the input's units, and let searches allow for how far out they lie."""
+        points = self.metric.transform(points.astype(self.X.dtype, order="C"))
+        self.max_abs = max(self.max_abs, float(np.abs(points).max()))
+        return points
+
+    def originals(self, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These rows in the input's units, and their row numbers there."""
+        X, _, order, row_numbers, _ = self.origin
+        rows = order[which]
+        return X[rows].astype(self.X.dtype), rows if row_numbers is None else row_numbers[rows]
 
     def hold_out(self, share: float, most: int) -> tuple[Self, Self]:
         """The rows less their last few, and those."""
         kept = len(self) - min(int(share * len(self)), most, len(self) - self.n_classes)
         return self[:kept], self[kept:]
 
-    def class_sizes(self) -> np.ndarray:
-        return group_sizes(self.classes, self.n_classes)
-
-    def class_masses(self) -> np.ndarray:
-        return group_weights(self.classes, self.weights, self.n_classes)
-
-    def clusters(self, counts: np.ndarray, searches: float) -> Clusters:
-        """Lloyd's pass within each class, for so many centres in each."""
-        if len(counts) == 1:
-            return super().clusters(counts, searches)
-        typical = self.class_sizes() @ counts / len(self)
-        index = RowIndex(
-            self.X, self.max_abs, self.algorithm, typical, searches, self.classes, self.room
-        )
-        return Clusters(index, self.weights, bounds_of(counts))
-
-    def remembering(self, m: int) -> Self:
-        """These rows, with room to keep each one's m neighbours from a search for later passes."""
-        rows = copy.copy(self)
-        rows._neighbours = np.zeros((-(-len(self) // LANES), m, LANES), np.int32)
-        return rows
-
-    def run_of(self, start: int, stop: int) -> Self:
-        """Rows that share what these remember. `start` must begin a tile."""
-        part = self[start:stop]
-        if self._neighbours is not None:
-            part._neighbours = self._neighbours[start // LANES : -(-stop // LANES)]
-        return part
-
-    def neighbours(self, points: np.ndarray, m: int, cached: bool) -> np.ndarray:
-        """Each row's m nearest points: as the last search left them, if asked to `cached`."""
-        if not cached or self._neighbours is None:
-            return self.index(len(points)).nearest(points, m)[1]
-        return self._neighbours[:, :m].transpose(0, 2, 1).reshape(-1, m)[: len(self)]
+    def random_rows(self, size: int, rng: np.random.Generator) -> Self:
+        return self if size == len(self) else self[rng.integers(len(self), size=size)]
 
     def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
         """All but the last `withheld` rows, in runs of about `size`, for so many searches each."""
@@ -113,11 +126,70 @@ class MemoryDataset(Points):
         tiles = -(-stop // LANES)
         count = min(-(-stop // size), tiles)
         batches = []
-        bounds = np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)
-        for start, end in pairwise(bounds):
-            batches.append(self.run_of(start, end))
+        for start, end in pairwise(
+            np.minimum(LANES * (np.arange(count + 1) * tiles // count), stop)
+        ):
+            batches.append(self[start:end])
             batches[-1]._index = self.index(n_prototypes).part(start, end, visits)
         return batches
+
+    def index(self, n_centers: int, searches: float = 1) -> RowIndex:
+        """The index for searches among all centres. The first call decides its path."""
+        self._index = self._index or self._new_index(n_centers, searches, None)
+        return self._index
+
+    def expect(self, n_centers: int, searches: float) -> None:
+        self.index(n_centers, searches)
+
+    def clusters(self, counts: np.ndarray, searches: float) -> MemoryClusters:
+        if len(counts) == 1:
+            index = self.index(counts[0], searches)
+        else:
+            index = self._new_index(self.class_sizes() @ counts / len(self), searches, self.codes)
+        return MemoryClusters(index, self.weights, bounds_of(counts))
+
+    def optimizer(self, start: Prototypes, batching: Batching) -> CachingOptimizer:
+        return CachingOptimizer(self, start, batching)
+
+    def forces(
+        self, prototypes: Prototypes, rule: Rule, by_class: bool = False, class_weights: Any = None
+    ) -> Sums:
+        return self.linked_forces(prototypes, rule, by_class, class_weights)[0]
+
+    def linked_forces(
+        self,
+        prototypes: Prototypes,
+        rule: Rule,
+        by_class: bool = False,
+        class_weights: Any = None,
+        cache: np.ndarray | None = None,
+    ) -> tuple[Sums, Links]:
+        """A search leaves each row's neighbours in the `cache`, where `rule.cached` finds them."""
+        (k, d), links = prototypes.points.shape, empty_links(self.X, rule)
+        links = links if cache is None else links._replace(neighbours=cache)
+        sums = empty_sums(k, d, self.n_classes, rule, by_class)
+        factors = self.class_weights if class_weights is None else class_weights
+        labelled = Labelled(self.codes, self.weights, factors, prototypes.labels)
+        self.index(k).run(
+            force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.cached
+        )
+        return sums, links
+
+    def class_counts(self, prototypes: Prototypes) -> csr_array:
+        shape = len(prototypes.labels), self.n_classes
+        if shape[0] * shape[1] <= max(2 * len(self), 2**16):
+            return csr_array(self.forces(prototypes, COUNT, True, np.ones(shape[1])).counts)
+        # With very many classes, nearly all of a dense table would be zeros.
+        cells = self.index(shape[0]).assign(prototypes.points)
+        return csr_array((self.weights, (cells, self.codes)), shape)
+
+    def moments(self) -> Moments:
+        mean, variance = column_moments(self.X, self.weights)
+        return self.weights.sum(keepdims=True), mean[None], variance[None]
+
+    def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
+        distances, labels = self.index(len(centers)).nearest(centers)
+        return inertia_of(distances[:, 0], self.weights), labels[:, 0]
 
     def nearest_of_own_class(self, prototypes: Prototypes) -> tuple[np.ndarray, np.ndarray]:
         """Each row's distance to, and the index of, the nearest prototype that has its label."""
@@ -126,45 +198,19 @@ class MemoryDataset(Points):
         distances, found = clusters.index.nearest(prototypes.points[order], bounds=clusters.bounds)
         return distances[:, 0], order.astype(np.int32)[found[:, 0]]
 
-    def class_counts(self, prototypes: Prototypes) -> csr_array:
-        """The weight of each class in each cell, without class weights."""
-        shape = len(prototypes.labels), self.n_classes
-        if shape[0] * shape[1] <= max(2 * len(self), 2**16):
-            return csr_array(self.forces(prototypes, COUNT, True, np.ones(shape[1])).counts)
-        # With very many classes, nearly all of a dense table would be zeros.
-        cells = self.index(shape[0]).assign(prototypes.points)
-        return csr_array((self.weights, (cells, self.classes)), shape)
+    def own_cells(self, prototypes: Prototypes) -> np.ndarray:
+        """That index for each row of the input, and -1 for those of weight 0."""
+        cells = np.full(len(self.origin.X), -1, np.int32)
+        cells[self.origin.order] = self.nearest_of_own_class(prototypes)[1]
+        return cells
 
-    def count_cells(self, prototypes: Prototypes, by_class: bool = False) -> Sums:
-        """What falls in each prototype's cell."""
-        return self.forces(prototypes, COUNT, by_class)
+    def summarise(self, prototypes: Prototypes) -> tuple[Cells, ColumnStatistics]:
+        (X, weights, order, *_), own = self.origin, self.own_cells(prototypes)
+        cells = summarise(X, weights, own, order[prototypes.labels])
+        return cells, describe(X, weights, own, cells, prototypes.labels)
 
-    def forces(
-        self,
-        prototypes: Prototypes,
-        rule: Rule,
-        by_class: bool = False,
-        class_weights: np.ndarray | None = None,
-    ) -> Sums:
-        """One fused pass. Classes per cell are counted in full only if `by_class`."""
-        return self.linked_forces(prototypes, rule, by_class, class_weights)[0]
-
-    def linked_forces(
-        self,
-        prototypes: Prototypes,
-        rule: Rule,
-        by_class: bool = False,
-        class_weights: np.ndarray | None = None,
-    ) -> tuple[Sums, Links]:
-        (k, d), links = prototypes.points.shape, empty_links(self.X, rule)
-        if self._neighbours is not None and self._neighbours.shape == links.neighbours.shape:
-            links = Links(self._neighbours, links.targets, links.strengths)
-        elif rule.cached:
-            rule = rule._replace(cached=False)
-        sums = empty_sums(k, d, self.n_classes, rule, by_class)
-        factors = self.class_weights if class_weights is None else class_weights
-        labelled = Labelled(self.classes, self.weights, factors, prototypes.labels)
-        self.index(k).run(
-            force_pass, prototypes.points, rule, labelled, links, sums, searches=not rule.cached
-        )
-        return sums, links
+    def _new_index(self, n_centers: float, searches: float, groups: np.ndarray | None) -> RowIndex:
+        """Labelled rows are a copy, so their index gets only what is left of 128 bytes per row."""
+        copied = self.origin is not None or self.n_classes > 1
+        room = _INDEX_BYTES_PER_ROW + _INDEX_BYTES / max(len(self), 1) if copied else np.inf
+        return RowIndex(self.X, self.max_abs, self.algorithm, n_centers, searches, groups, room)

@@ -20,7 +20,7 @@ def cell_moments(
     """
     anchors = anchors.astype(np.float64, order="C")
     moments = np.zeros((len(anchors), 2, X.shape[1]))
-    for block in blocks(X, 2**21):
+    for block in blocks(*X.shape):
         rows = frozen(X[block], float_type(X))
         add_moments(rows, frozen(weights[block]), cells[block], anchors, moments)
     weight_sums = group_weights(cells, weights, len(anchors))
@@ -42,6 +42,10 @@ def pool_moments(a: Moments, b: Moments) -> Moments:
     with np.errstate(over="ignore", invalid="ignore"):
         variances = a[2] + share * (b[2] - a[2]) + share * (1 - share) * gaps**2
     return weight_sums, means, np.nan_to_num(variances, posinf=0)
+
+
+def inertia_of(distances: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.einsum("i,i,i->", weights, distances, distances))
 
 
 def column_moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,19 +1,17 @@
-"""From what a user passes to rows that drivers can use, in memory if they fit and else in place."""
+"""From what a user passes to a `Dataset`: in memory if the rows fit, and else where they are."""
 
 from collections.abc import Callable
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from fastcondense.data.chunked import ChunkedDataset
-from fastcondense.data.dataset import AnyPoints, Rows
-from fastcondense.data.memory import MemoryDataset
+from fastcondense.data.classes import ClassCounts, class_weights_for, count_classes
+from fastcondense.data.dataset import Dataset, Schema
+from fastcondense.data.memory import MemoryDataset, Origin
 from fastcondense.data.partitions import LocalStore, Store, fits_in_memory, float_rows
-from fastcondense.data.points import Points
-from fastcondense.data.scan import ClassCounts, count_classes, draw_sample
-from fastcondense.data.table import Table, WorkingCopy, class_weights_for, make_table
+from fastcondense.data.scan import draw_sample, first_scan, sampling_rates
 from fastcondense.inputs import (
     as_weights,
     check_length,
@@ -27,12 +25,85 @@ from fastcondense.inputs import (
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.search.metric import Metric
-from fastcondense.search.ordering import group_sizes
+from fastcondense.search.ordering import stratified_order
 
 
-def store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
+def open_dataset(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    rng: np.random.Generator,
+    *,
+    budget: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda _, sizes: np.ones(len(sizes)),
+    names: Any = None,
+    classes: np.ndarray | None = None,
+    class_weight: Any = None,
+    algorithm: str = "auto",
+    max_abs: float = 0.0,
+) -> Dataset:
+    """Check the rows, and make the one working copy that a fit needs: of all, or of a sample.
+
+    `budget` is given the classes and their sizes, and returns each one's prototypes; it may refuse
+    them before anything is copied. Given `classes`, y holds codes. Centres may lie as far out as
+    `max_abs`. The metric starts as a multiplication, by 1 unless the values are extreme.
+    """
+    if store := _store_for(X, y, sample_weight):
+        counts = first_scan(store, names)
+    else:
+        X, weights = dense(X), as_weights(sample_weight, X.shape[0])
+        order, row_numbers = None if weights.all() else np.flatnonzero(weights), None
+        counts, codes = _scan_in_memory(X, y, weights, order, names)
+    schema = Schema(
+        text_names(names), counts.classes if classes is None else classes[counts.classes]
+    )
+    class_weights = class_weights_for(class_weight, schema.classes, counts.weight_sums)
+    wanted = budget(schema.classes, counts.sizes)
+    if store:
+        rates = sampling_rates(counts.sizes, wanted, store.shape[1])
+        X, codes, weights, row_numbers = draw_sample(store, rates, rng)
+        X, codes, order = X.astype(store.dtype, copy=False), codes.astype(np.int32), None
+
+    if y is not None:  # k-means needs no batches, so it can do without a shuffle and its copy.
+        shuffle = stratified_order(codes, rng)
+        codes, order = codes.take(shuffle), shuffle if order is None else order[shuffle]
+    unit = safe_scale(max_abs := max(max_abs, counts.max_abs))
+    weight_unit = 1.0 if y is None else 2.0 ** -np.frexp(weights.max())[1]
+    points = X if order is None else float_rows(X, order)
+    points = points if unit == 1 else points * np.float64(unit)
+    rows = MemoryDataset(
+        frozen(points, float_type(points)),
+        weights if order is None else weights.take(order) * weight_unit,
+        max_abs * unit,
+        algorithm,
+        codes,
+        class_weights,
+        schema,
+        Metric.euclidean(X.shape[1]).in_units(unit),
+    )
+    if y is not None and order is not None:
+        rows.origin = Origin(X, weights, order, row_numbers, points)
+    return ChunkedDataset(store, counts, rows, weight_unit) if store else rows
+
+
+def class_sizes(X: Any, y: Any, sample_weight: Any, names: Any) -> np.ndarray:
+    """The rows of positive weight in each class, without a copy of X."""
+    store = _store_for(X, y, sample_weight) or LocalStore(X, y, as_weights(sample_weight, len(y)))
+    return first_scan(store, names).sizes
+
+
+def _scan_in_memory(
+    X: np.ndarray, y: Any, weights: np.ndarray, counted: np.ndarray | None, names: Any
+) -> tuple[ClassCounts, np.ndarray]:
+    which, max_abs = slice(None) if counted is None else counted, max_abs_of(X, names)
+    if y is not None:
+        return count_classes(y[which], weights[which], max_abs)
+    codes = np.broadcast_to(np.int32(0), len(X if counted is None else counted))
+    return ClassCounts(codes[:1], np.array([len(codes)]), np.ones(1), max_abs), codes
+
+
+def _store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
     """A store, unless X is best copied into memory."""
-    if _knows_its_length(X):
+    if isinstance(X.shape[0], Integral):  # A Dask frame must be computed to find its length.
         check_length(X)
     if is_dask(X):
         from fastcondense.data.dask_store import DaskStore  # Dask is an extra.
@@ -46,11 +117,6 @@ def store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
     )
 
 
-def _knows_its_length(X: Any) -> bool:
-    """A Dask frame, or a filtered Dask array, must be computed to find out."""
-    return isinstance(X.shape[0], Integral)
-
-
 def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:
     """`task(X)`; for a Dask collection, lazily and a partition at a time."""
     if is_dask(X):
@@ -59,83 +125,3 @@ def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any
         return lazily(task, X)
     with threads.use(n_jobs, X):
         return task(X)
-
-
-def open_points(
-    X: Any,
-    sample_weight: Any,
-    names: Any,
-    k: int,
-    max_abs: float,
-    algorithm: str,
-    rng: np.random.Generator,
-) -> tuple[AnyPoints, float]:
-    """The unlabelled rows of positive weight, for `k` centres that may lie as far as `max_abs`.
-
-    They are multiplied by the second result, which is 1 but for extreme values.
-    """
-    if store := store_for(X, None, sample_weight):
-        census = count_classes(store, names)
-        X, classes, weights, _ = draw_sample(store, census, np.array([4 * k]), rng)
-        max_abs, dtype = max(max_abs, census.max_abs), store.dtype
-    else:
-        X, weights = dense(X), as_weights(sample_weight, X.shape[0])
-        max_abs, dtype = max(max_abs, max_abs_of(X, names)), float_type(X)
-        if not weights.all():
-            X, weights = float_rows(X, np.flatnonzero(weights)), weights[weights > 0]
-    unit = safe_scale(max_abs)
-    X = frozen(X, dtype) if unit == 1 else frozen(X * np.float64(unit))
-    if not store:
-        return Points(X, weights, max_abs * unit, algorithm), unit
-    sample = MemoryDataset(X, weights, max_abs * unit, algorithm, classes, np.ones(1))
-    metric = Metric("euclidean", np.zeros(X.shape[1]), np.full(X.shape[1], unit))
-    return ChunkedDataset.over(store, census, sample, metric, 1.0), unit
-
-
-class Source:
-    """Labelled rows. Each step reads no more of them than it must, so that refusals come early."""
-
-    copy: WorkingCopy
-
-    def __init__(self, X: Any, y: Any, sample_weight: Any, class_weight: Any, names: Any) -> None:
-        self._input, self._class_weight, self.names = (X, y, sample_weight), class_weight, names
-        self.shape = (X if _knows_its_length(X) else self._store or X).shape
-
-    @cached_property
-    def _store(self) -> Store | None:
-        return store_for(*self._input)
-
-    @property
-    def feature_names(self) -> tuple[str, ...] | None:
-        return text_names(self.names)
-
-    @cached_property
-    def census(self) -> ClassCounts:
-        if self._store:
-            return count_classes(self._store, self.names)
-        X, y, sample_weight = self._input
-        X = dense(X)
-        table = self.table = make_table(
-            X, max_abs_of(X, self.names), y, sample_weight, self._class_weight
-        )
-        return ClassCounts(table.max_abs, table.classes, group_sizes(table.codes), np.empty(0))
-
-    def load(self, counts: np.ndarray, algorithm: str, rng: np.random.Generator) -> None:
-        """Make the working copy: of all rows, or of enough to seed so many prototypes a class."""
-        census, self.row_numbers = self.census, None
-        if self._store:
-            X, codes, weights, self.row_numbers = draw_sample(self._store, census, counts, rng)
-            factors = class_weights_for(self._class_weight, census.classes, census.weight_sums)
-            X, codes = X.astype(self._store.dtype, copy=False), codes.astype(np.int32)
-            self.table = Table(X, census.max_abs, weights, None, codes, census.classes, factors)
-        self.copy = WorkingCopy(self.table, algorithm, rng)
-
-    @property
-    def rows(self) -> Rows:
-        """In the working copy's present metric."""
-        copy = self.copy
-        if not self._store:
-            return copy.rows
-        return ChunkedDataset.over(
-            self._store, self.census, copy.rows, copy.metric, copy.weight_unit
-        )

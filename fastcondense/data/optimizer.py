@@ -1,81 +1,96 @@
-"""Mini-batch steps of the softmax rule."""
+"""Adam on prototypes in the host's memory, from the forces of one batch after another."""
 
-import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import MemoryDataset, Prototypes
-from fastcondense.kernels.adam import BETA1, BETA2, adam_step
-from fastcondense.kernels.forces import MIN_SMOOTHING, NEIGHBOURS, SOFTMAX, Rule, Sums
+from fastcondense.data.dataset import COUNT, Batching, Dataset, Prototypes, Round
+from fastcondense.kernels.adam import Adam
+from fastcondense.kernels.forces import NEIGHBOURS, Rule, Sums
+from fastcondense.kernels.simd import LANES
 
-RATE = 0.4  # The first step, in square roots of the margin.
+if TYPE_CHECKING:
+    from fastcondense.data.memory import MemoryDataset
 
-_FLOOR = 3e-3  # Adam's epsilon, relative to the force of all a prototype's rows.
+_REUSES = 2  # Visits for which a row's neighbours stay good without a new search.
 
 
-class Descent:
-    """Prototypes on the move, with Adam's state."""
+class HostOptimizer:
+    """It serves any dataset, at the cost of sending the prototypes to the rows in each step."""
 
-    def __init__(self, rows: Rows, start: Prototypes, margin: float) -> None:
-        self.positions, self.labels = start.points.astype(np.float64), start.labels.copy()
-        self.first_moments, self.second_moments = (
-            np.zeros(start.points.shape),
-            np.zeros(len(self.labels)),
+    def __init__(self, dataset: Dataset, start: Prototypes, batches: Sequence[Any]) -> None:
+        self._dataset, self._batches, self._dtype = dataset, batches, start.points.dtype
+        self._adam, self._labels = Adam(start.points), start.labels.copy()
+        self._active = self._seen = 0
+
+    def step(self, rule: Rule, class_weights: np.ndarray, length: float, epsilon: float) -> None:
+        number = self._adam.steps % len(self._batches)
+        sums = self._forces(
+            number, Prototypes(self._adam.positions, self._labels), rule, class_weights
         )
-        self.margin, self.steps = margin, 0
-        plain, counts = rows.class_masses(), np.bincount(self.labels)
-        weight_sums = plain * rows.class_weights
-        # Without more weight, a rare class's prototypes are pushed off its few rows. A class is
-        # not rare if the user's weights have made it so, or have already made up for it.
-        rarity = np.minimum(*(m.sum() / counts.sum() / (m / counts) for m in (plain, weight_sums)))
-        self.class_weights = rows.class_weights * np.sqrt(np.maximum(rarity, 1))
-        self._load_per_row = weight_sums.sum() / counts.sum() / len(rows)
-        self._dtype = start.points.dtype
+        size = len(self._batches[number])
+        self._adam.step(sums.forces, length, epsilon * size)
+        self._active, self._seen = self._active + sums.active[0], self._seen + size
 
-    def prototypes(self) -> Prototypes:
-        return Prototypes(self.positions.astype(self._dtype), self.labels.copy())
+    def end_round(self) -> Round:
+        prototypes = Prototypes(self._adam.positions.astype(self._dtype), self._labels.copy())
+        share, self._active, self._seen = self._active / self._seen, 0, 0
+        return Round(prototypes, self._count(prototypes), share, self._adam.second_moments.copy())
 
-    def rule(self, temperature: float, fidelity: float = 0.0, errors: float = 0.0) -> Rule:
-        """The higher the share of `errors`, the less is to be gained from a row that is far out."""
-        neighbours, smoothing = min(NEIGHBOURS, len(self.labels)), max(MIN_SMOOTHING, 2 * errors)
-        return Rule(SOFTMAX, neighbours, float(temperature), float(fidelity), float(smoothing))
+    def neighbours(self, n: int, m: int) -> np.ndarray:
+        return self._dataset.sample[:n].index(len(self._labels)).nearest(self._adam.positions, m)[1]
 
-    def step(self, batch: Rows, rule: Rule, rate: float) -> Sums:
-        prototypes = Prototypes(self.positions, self.labels)
-        sums = batch.forces(prototypes, rule, False, self.class_weights)
-        self.follow(sums.forces, len(batch), rate)
-        return sums
-
-    def follow(self, forces: np.ndarray, batch_size: int, rate: float) -> None:
-        self.steps += 1
-        unit = math.sqrt(self.margin)
-        floor = _FLOOR * unit * self._load_per_row * batch_size
-        length = rate * unit * self.warm_up()
-        adam_step(self.positions, forces, self.first_moments, self.second_moments, length, floor)
-
-    def split(self, parent: int, twin: int, offset: np.ndarray) -> None:
-        """Make `twin` a copy of `parent`, a little way off."""
-        for state in (self.positions, self.labels, self.first_moments, self.second_moments):
+    def split(self, parent: int, twin: int, target: np.ndarray, share: float) -> None:
+        adam = self._adam
+        for state in (adam.positions, adam.first_moments, adam.second_moments, self._labels):
             state[twin] = state[parent]
-        self.positions[twin] += offset
+        adam.positions[twin] += share * (target - adam.positions[twin])
 
-    def warm_up(self) -> float:
-        """Adam's correction for moments that start at zero."""
-        return math.sqrt(1 - BETA2**self.steps) / (1 - BETA1**self.steps)
+    def _forces(self, number: int, prototypes: Prototypes, rule: Rule, weights: np.ndarray) -> Sums:
+        return self._batches[number].forces(prototypes, rule, False, weights)
+
+    def _count(self, prototypes: Prototypes) -> Sums:
+        return self._dataset.forces(prototypes, COUNT)
 
 
-def typical_margin(rows: MemoryDataset, prototypes: Prototypes) -> float:
-    """The median of D₃ - D₁, in squared distance: the scale of cells. 0 if there is none.
+class CachingOptimizer(HostOptimizer):
+    """For rows in memory, which keep their neighbours from one search for the next few visits."""
 
-    Duplicates would make it 0, so values within rounding of that are left out.
-    """
-    k = len(prototypes.labels)
-    squared = np.square(rows.index(k).nearest(prototypes.points, min(3, k))[0], dtype=np.float64)
-    margins = squared[:, -1] - squared[:, 0]
-    clear = margins > 16 * np.finfo(rows.X.dtype).eps * squared[:, -1]
-    if not clear.any():
-        return 0.0
-    order = np.flatnonzero(clear)[margins[clear].argsort()]
-    weight_sums = rows.weights[order].cumsum()
-    return margins[order[(weight_sums / weight_sums[-1]).searchsorted(0.5)]]
+    _dataset: "MemoryDataset"
+
+    def __init__(self, dataset: "MemoryDataset", start: Prototypes, batching: Batching) -> None:
+        (size, self._steps, rounds, withheld), k = batching, len(start.labels)
+        count = -(-(len(dataset) - withheld) // size)
+        # Where a round is all the visits that a search is good for, the score's search will do.
+        self._scoring_refreshes = self._steps == _REUSES * count
+        visits = (1 if self._scoring_refreshes else rounds / (_REUSES + 1)) * self._steps / count
+        super().__init__(dataset, start, dataset.batches(size, k, max(visits, 1), withheld))
+        self._cache = np.zeros((-(-len(dataset) // LANES), min(NEIGHBOURS, k), LANES), np.int32)
+        self._caches = np.split(
+            self._cache, np.cumsum([-(-len(b) // LANES) for b in self._batches])
+        )
+        self._reuses_left = np.zeros(len(self._batches), int)
+
+    def neighbours(self, n: int, m: int) -> np.ndarray:
+        if not self._scoring_refreshes:
+            return super().neighbours(n, m)
+        return self._cache[: -(-n // LANES), :m].transpose(0, 2, 1).reshape(-1, m)[:n]
+
+    def split(self, parent: int, twin: int, target: np.ndarray, share: float) -> None:
+        super().split(parent, twin, target, share)
+        self._reuses_left[:] = 0
+
+    def _forces(self, number: int, prototypes: Prototypes, rule: Rule, weights: np.ndarray) -> Sums:
+        # Prototypes move too far in the first round for neighbours to stay good.
+        cached = bool(self._adam.steps >= self._steps and self._reuses_left[number])
+        self._reuses_left[number] = self._reuses_left[number] - 1 if cached else _REUSES
+        rule, cache = rule._replace(cached=cached), self._caches[number]
+        return self._batches[number].linked_forces(prototypes, rule, False, weights, cache)[0]
+
+    def _count(self, prototypes: Prototypes) -> Sums:
+        if not self._scoring_refreshes:
+            return super()._count(prototypes)
+        self._reuses_left[:] = _REUSES
+        rule = COUNT._replace(neighbours=self._cache.shape[1])
+        return self._dataset.linked_forces(prototypes, rule, cache=self._cache)[0]

@@ -11,8 +11,6 @@ from fastcondense.inputs import blocks, float_type, is_sparse
 
 T = TypeVar("T")
 
-BLOCK_VALUES = 2**22
-_BLOCK_ROWS = 2**20
 _COPY_LIMIT = 2**28  # Bytes. A working copy this small is always made.
 _PAGE = 4096  # Bytes. A batch takes its rows in runs this long, so that disks read little else.
 
@@ -29,7 +27,7 @@ class Store(Protocol):
 
     shape: tuple[int, int]
     dtype: np.dtype  # The float type that rows are read as.
-    latency: int  # How many steps' worth of rows one step should take, as each has a cost.
+    latency: int  # As in `Dataset`.
 
     def run(self, task: Callable[[Partition], Any], combine: Callable[[Any, Any], Any]) -> Any:
         """Do `task` on every partition, and combine the results in a fixed order."""
@@ -84,9 +82,9 @@ class Batch(NamedTuple):
     total: int
 
 
-def read(partition: Partition, values: int, batch: Batch | None = None) -> Iterator[Block]:
-    """The partition's rows, or those of one batch, in blocks of about so many values."""
-    for which in _pieces(partition.X, max(values // partition.X.shape[1], 1), batch):
+def read(partition: Partition, size: int, batch: Batch | None = None) -> Iterator[Block]:
+    """The partition's rows, or those of one batch, in blocks of about `size`."""
+    for which in _pieces(partition.X, size, batch):
         if len((block := _block(partition, which)).rows):
             yield block
 
@@ -113,13 +111,13 @@ def take(X: Any, which: slice | np.ndarray) -> Any:
 def float_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`X[rows]` as C-ordered floats, with no second copy on the way."""
     copy = np.empty((len(rows), X.shape[1]), float_type(X))
-    for block in blocks(copy):
+    for block in blocks(*copy.shape):
         copy[block] = take(X, rows[block])
     return copy
 
 
 def _pieces(X: Any, size: int, batch: Batch | None) -> Iterator[slice | np.ndarray]:
-    n, size = X.shape[0], min(size, _BLOCK_ROWS)
+    n = X.shape[0]
     if batch is None:
         yield from (slice(start, min(start + size, n)) for start in range(0, n, size))
         return

@@ -51,7 +51,7 @@ def describe(
 def describe_columns(X: np.ndarray, cells: np.ndarray) -> Columns:
     """Of the rows whose cell is not -1. X may have any type and layout."""
     facts = np.array([[np.inf], [-np.inf], [0], [0]], float_type(X)).repeat(X.shape[1], axis=1)
-    for block in blocks(X):
+    for block in blocks(*X.shape):
         scan_columns(frozen(X[block], facts.dtype), frozen(cells[block], np.int32), facts)
     lows, highs, fractions, third_values = facts.astype(np.float64)
     return Columns(lows, highs, fractions == 0, third_values == 0)

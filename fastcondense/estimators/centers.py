@@ -16,8 +16,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastcondense.cluster.kmeans import Start
-from fastcondense.data.dataset import AnyPoints
-from fastcondense.data.opening import answer, open_points
+from fastcondense.data.dataset import Dataset
+from fastcondense.data.opening import answer, open_dataset
 from fastcondense.estimators.validation import checked_rows
 from fastcondense.inputs import (
     as_table,
@@ -39,7 +39,7 @@ _SCIKIT_LEARN_ALGORITHMS = ("lloyd", "elkan")
 class Problem(NamedTuple):
     """Checked input. Its points are the user's times `unit`, which is 1 but for extreme values."""
 
-    points: AnyPoints  # The rows of positive weight.
+    points: Dataset  # The rows of positive weight.
     rows: Any  # All of them, as the user gave them.
     unit: float
 
@@ -105,10 +105,11 @@ class CentersEstimator(
         if fitted is None and not (isinstance(self.init, str) or callable(self.init)):
             centers = self._checked_start(self.init)
         max_abs = 0.0 if centers is None else max_abs_of(centers, name="init")
-        points, unit = open_points(
-            rows, sample_weight, columns(X), self.n_clusters, max_abs, self._algorithm(), rng
-        )
-        return Problem(points, rows, unit)
+        options: Any = {"names": columns(X), "algorithm": self._algorithm(), "max_abs": max_abs}
+        # Seeding has no classes to go by, so it needs a larger sample than condensing does.
+        wanted = np.array([4 * self.n_clusters])
+        points = open_dataset(rows, None, sample_weight, rng, budget=lambda *_: wanted, **options)
+        return Problem(points, rows, float(points.sample.metric.scale[0]))
 
     def _label(self, problem: Problem, labels: np.ndarray | None) -> None:
         """Set `labels_`, to those found on the way if they cover all rows."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from fastcondense.data.opening import Source, answer
+from fastcondense.data.opening import answer, class_sizes
 from fastcondense.estimators.condenser import Condenser, like_table
 from fastcondense.estimators.condensing import CondensingEstimator
 from fastcondense.estimators.learners import Recipe, ask
@@ -37,6 +38,7 @@ def _learner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
+@dataclass(eq=False, repr=False)
 class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Condense the rows, then train a classifier from the condensate.
 
@@ -72,26 +74,15 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     classes_ : array
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        condenser: Any = None,
-        *,
-        train_on: str = "samples",
-        n_samples: int | None = None,
-        fine_tune: int = 0,
-        fine_tune_passes: int = 1,
-        memory: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.condenser = condenser
-        self.train_on = train_on
-        self.n_samples = n_samples
-        self.fine_tune = fine_tune
-        self.fine_tune_passes = fine_tune_passes
-        self.memory = memory
-        self.random_state = random_state
+    estimator: Any
+    condenser: Any = None
+    _: KW_ONLY
+    train_on: str = "samples"
+    n_samples: int | None = None
+    fine_tune: int = 0
+    fine_tune_passes: int = 1
+    memory: Any = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Condense and train. Weights shape the condensate, and reach the learner through it."""
@@ -168,7 +159,7 @@ def seeded_condenser(condenser: Any, random_state: Any) -> Any:
 def _default_budget(condenser: Any, X: Any, y: Any, sample_weight: Any) -> int:
     """Twice what "sqrt" gives even classes, but as a total, of which rare classes get more."""
     rows = checked_rows(condenser, X, reset=True)
-    sizes = Source(rows, y, sample_weight, None, columns(X)).census.sizes
+    sizes = class_sizes(rows, y, sample_weight, columns(X))
     return math.isqrt(2 * int(sizes.sum()) * len(sizes))
 
 

@@ -9,8 +9,7 @@ from sklearn.utils import Tags
 from fastcondense.condense.merging.pools import join, pool_of, pool_of_rows
 from fastcondense.condense.merging.streams import Stream
 from fastcondense.condense.pipeline import Condensed, condense
-from fastcondense.condense.settings import Settings
-from fastcondense.data.opening import Source
+from fastcondense.condense.settings import Parameters, Settings
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
 from fastcondense.inputs import as_generator, as_weights, columns, dense, is_dask
 from fastcondense.kernels import threads
@@ -69,7 +68,7 @@ SHARED_DOCS = """
     history_ : dict of arrays "score", "active_share" and "step_size"
         Entry 0 is the start, and entry t is round t.
     n_iter_ : int
-        The layouts scored: the start, and one for each round.
+        The entries of `history_`.
     best_iter_ : int
         The entry of `history_` that was kept.
     budget_curves_ : dict
@@ -81,55 +80,8 @@ SHARED_DOCS = """
 _RESULTS = ("condensate_", "history_", "n_iter_", "best_iter_", "budget_curves_", "sample_indices_")
 
 
-class CondensingEstimator(BaseEstimator):
+class CondensingEstimator(Parameters, BaseEstimator):
     _classifies: ClassVar[bool]
-
-    def __init__(
-        self,
-        n_prototypes: Any = "sqrt",
-        *,
-        budget_tolerance: float = 0.01,
-        rule: str | None = "softmax",
-        metric: str = "auto",
-        n_components: int | None = None,
-        fidelity: float | None = None,
-        learning_rate: float | None = None,
-        decay: float | None = None,
-        temperature: float | None = None,
-        batch_size: int | None = None,
-        max_iter: int | None = None,
-        patience: int = 5,
-        purity: str = "weighted",
-        min_cell_size: int = 0,
-        init: Any = None,
-        snap: bool = False,
-        class_weight: Any = None,
-        algorithm: str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_prototypes = n_prototypes
-        self.budget_tolerance = budget_tolerance
-        self.rule = rule
-        self.metric = metric
-        self.n_components = n_components
-        self.fidelity = fidelity
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.temperature = temperature
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.patience = patience
-        self.purity = purity
-        self.min_cell_size = min_cell_size
-        self.init = init
-        self.snap = snap
-        self.class_weight = class_weight
-        self.algorithm = algorithm
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Condense the rows. Those of weight 0 are as good as absent."""
@@ -137,9 +89,9 @@ class CondensingEstimator(BaseEstimator):
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
             labels = checked_labels(self, y, rows)
-            source = Source(rows, labels, sample_weight, self.class_weight, columns(X))
-            self.__dict__.update(_attributes(condense(source, settings, rng)))
-        self.classes_ = source.census.classes
+            result = condense(rows, labels, sample_weight, settings, rng, names=columns(X))
+        self.__dict__.update(_attributes(result))
+        self.classes_ = result.condensate.classes.copy()
         self._stream: Stream | None = None
         return self
 
@@ -165,7 +117,7 @@ class CondensingEstimator(BaseEstimator):
             seed = stream.seed if stream else int(as_generator(self.random_state).integers(2**63))
             origins = ["the earlier rows"] * len(earlier) + ["this batch"]
             pool = join([*earlier, batch], origins)
-            self._stream = Stream(pool, self._settings(), self.class_weight, seed).settled()
+            self._stream = Stream(pool, self._settings(), seed).settled()
         for name in _RESULTS:
             self.__dict__.pop(name, None)
         self.classes_ = pool.classes
@@ -179,8 +131,8 @@ class CondensingEstimator(BaseEstimator):
             return _attributes(vars(self)["_stream"].condensed)[name]
 
     def _settings(self) -> Settings:
-        parameters = {field.name: getattr(self, field.name) for field in fields(Settings)[1:]}
-        return Settings(self._classifies, **parameters)
+        parameters = {field.name: getattr(self, field.name) for field in fields(Parameters)}
+        return Settings(classifier=self._classifies, **parameters)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

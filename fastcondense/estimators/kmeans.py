@@ -1,5 +1,6 @@
 """Exact k-means."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from fastcondense.cluster.kmeans import kmeans
@@ -10,6 +11,7 @@ from fastcondense.kernels import threads
 from fastcondense.progress import progress
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(CentersEstimator):
     """Lloyd's k-means, with the parameters and attributes of scikit-learn's.
 
@@ -41,30 +43,17 @@ class KMeans(CentersEstimator):
     n_iter_ : int
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        verbose: int = 0,
-        random_state: Any = None,
-        copy_x: bool = True,
-        algorithm: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    verbose: int = 0
+    random_state: Any = None
+    copy_x: bool = True
+    algorithm: str = "auto"
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rng = as_generator(self.random_state)

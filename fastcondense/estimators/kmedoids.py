@@ -1,5 +1,6 @@
 """k-medoids."""
 
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ from fastcondense.progress import progress
 _NO_ROWS = np.empty(0, np.intp)
 
 
+@dataclass(eq=False, repr=False)
 class KMedoids(CentersEstimator):
     """Choose the rows that leave the least sum of distances, in memory linear in the rows.
 
@@ -61,26 +63,15 @@ class KMedoids(CentersEstimator):
     n_iter_ : int
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        metric: Any = "euclidean",
-        method: str = "pam",
-        init: Any = "auto",
-        max_iter: int = 300,
-        random_state: Any = None,
-        *,
-        verbose: int = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.method = method
-        self.init = init
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    metric: Any = "euclidean"
+    method: str = "pam"
+    init: Any = "auto"
+    max_iter: int = 300
+    random_state: Any = None
+    _: KW_ONLY
+    verbose: int = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_number("n_clusters", self.n_clusters, 1, whole=True)

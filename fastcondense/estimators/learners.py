@@ -17,7 +17,6 @@ from fastcondense.model.condensate import Condensate
 _SAMPLES, _SAMPLES_PER_PROTOTYPE = 8000, 4
 # Rare classes are topped up to so many rows, with at most this share of all.
 _RARE_ROWS, _RARE_SHARE = 32, 0.1
-_BLOCK_VALUES = 2**22
 
 
 class Recipe(NamedTuple):
@@ -61,9 +60,7 @@ def ask(learner: Any, method: str, X: Any) -> np.ndarray:
         X = X.tocsr()
     elif not isinstance(X, np.ndarray) or fits_in_memory(X):
         return getattr(learner, method)(X)
-    return np.concatenate(
-        [getattr(learner, method)(dense(X[block])) for block in blocks(X, _BLOCK_VALUES)]
-    )
+    return np.concatenate([getattr(learner, method)(dense(X[block])) for block in blocks(*X.shape)])
 
 
 def _last_step(learner: Any) -> Any:

@@ -31,8 +31,6 @@ from fastcondense.kernels.sphere import on_sphere
 from fastcondense.search.neighbors import nearest
 from fastcondense.search.pairwise import distances_between, in_units, safe_type
 
-_BLOCK_VALUES = 2**24
-
 
 class Distance(ABC):
     most_rows = math.inf  # The search for medoids keeps to a sample of this size.
@@ -95,7 +93,7 @@ class Cosine(Vectorised):
 
     def assign(self, rows: np.ndarray, medoids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distances, labels = np.empty((len(rows), 1)), np.empty((len(rows), 1), np.int32)
-        for block in blocks(rows, _BLOCK_VALUES):
+        for block in blocks(*rows.shape):
             points = self._points(rows[block], medoids)[0]
             distances[block], labels[block] = super().assign(*points)
         return distances, labels

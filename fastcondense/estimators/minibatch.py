@@ -1,12 +1,11 @@
 """Mini-batch k-means."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from fastcondense.cluster.minibatch import RunningMeans, best_start, minibatch, step
-from fastcondense.data.points import Points
 from fastcondense.estimators.centers import CentersEstimator, Problem
 from fastcondense.estimators.validation import checked_rows, unchanged_on_error
 from fastcondense.inputs import as_generator, as_weights, check_number, is_dask
@@ -14,6 +13,7 @@ from fastcondense.kernels import threads
 from fastcondense.progress import progress
 
 
+@dataclass(eq=False, repr=False)
 class MiniBatchKMeans(CentersEstimator):
     """k-means from a sample each step, with the parameters and attributes of scikit-learn's.
 
@@ -42,38 +42,21 @@ class MiniBatchKMeans(CentersEstimator):
     n_steps_ : int
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        max_iter: int = 100,
-        batch_size: int = 1024,
-        verbose: int = 0,
-        compute_labels: bool = True,
-        random_state: Any = None,
-        tol: float = 0.0,
-        max_no_improvement: int | None = 10,
-        init_size: int | None = None,
-        n_init: int | str = "auto",
-        reassignment_ratio: float = 0.01,
-        algorithm: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.max_iter = max_iter
-        self.batch_size = batch_size
-        self.verbose = verbose
-        self.compute_labels = compute_labels
-        self.random_state = random_state
-        self.tol = tol
-        self.max_no_improvement = max_no_improvement
-        self.init_size = init_size
-        self.n_init = n_init
-        self.reassignment_ratio = reassignment_ratio
-        self.algorithm = algorithm
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    max_iter: int = 100
+    batch_size: int = 1024
+    verbose: int = 0
+    compute_labels: bool = True
+    random_state: Any = None
+    tol: float = 0.0
+    max_no_improvement: int | None = 10
+    init_size: int | None = None
+    n_init: int | str = "auto"
+    reassignment_ratio: float = 0.01
+    algorithm: str = "auto"
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
@@ -109,7 +92,7 @@ class MiniBatchKMeans(CentersEstimator):
                 return self
             self._rng = as_generator(self.random_state) if fitted is None else self._rng
             problem = self._problem(X, sample_weight, fitted, self._rng)
-            if not isinstance(batch := problem.points, Points):
+            if (batch := problem.points.sample) is not problem.points:
                 raise ValueError("A batch must fit in memory. Pass smaller ones, or use fit.")
             if fitted is None:
                 state, self.n_steps_ = self._start(problem), 0

@@ -1,5 +1,7 @@
 """Adam with one second moment for each row, which keeps its steps invariant to rotation."""
 
+import math
+
 import numpy as np
 from numba import prange
 
@@ -9,26 +11,36 @@ from fastcondense.kernels.vectors import dot
 BETA1, BETA2 = 0.8, 0.99
 
 
+class Adam:
+    def __init__(self, start: np.ndarray) -> None:
+        self.positions, self.steps = start.astype(np.float64), 0
+        self.first_moments, self.second_moments = np.zeros(start.shape), np.zeros(len(start))
+
+    def step(self, forces: np.ndarray, length: float, epsilon: float) -> None:
+        """Move each row by about `length`, less where its forces disagree or are below epsilon."""
+        self.steps += 1
+        length *= bias_correction(self.steps)
+        _step(self.positions, forces, self.first_moments, self.second_moments, length, epsilon)
+
+
+def bias_correction(steps: int) -> float:
+    return math.sqrt(1 - BETA2**steps) / (1 - BETA1**steps)
+
+
 @light_kernel
-def adam_step(
+def _step(
     workers: int,
     positions: np.ndarray,
     forces: np.ndarray,
-    first_moments: np.ndarray,
-    second_moments: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
     length: float,
-    floor: float,
+    epsilon: float,
 ) -> None:
-    """Move each position by about `length`, less where its forces disagree or are below `floor`."""
     for worker in prange(workers):
         for k in range(*share(worker, workers, len(positions))):
-            second_moments[k] = BETA2 * second_moments[k] + (1 - BETA2) * dot(forces[k], forces[k])
-            _advance(
-                positions[k],
-                forces[k],
-                first_moments[k],
-                length / (np.sqrt(second_moments[k]) + floor),
-            )
+            second[k] = BETA2 * second[k] + (1 - BETA2) * dot(forces[k], forces[k])
+            _advance(positions[k], forces[k], first[k], length / (np.sqrt(second[k]) + epsilon))
 
 
 @inline

@@ -70,6 +70,9 @@ class Sums(NamedTuple):
     sizes: np.ndarray  # (prototypes,) rows in each cell
     active: np.ndarray  # (1,) rows that the rule acts on
 
+    def accuracy(self) -> float:
+        return self.hits[:, 1].sum() / self.hits.sum()
+
 
 @helper
 def empty_links(X: np.ndarray, rule: Rule) -> Links:

@@ -1,6 +1,6 @@
 """Projections: float32 stand-ins for points, whose distances never exceed the true ones.
 
-A projection is a point's centred coordinates or, given a basis, its coordinates in that basis and the
+A projection is a point's centred coordinates or, given a basis, its coordinates in that and the
 length of what is left. Its last entry is the point's squared norm, lowered by a bound on all the
 rounding to come, so that `norm(x) + norm(c) - 2 x·c` stays a lower bound as computed.
 """
@@ -135,7 +135,7 @@ def project_rows(
 
 @light_kernel
 def project_centers(workers: int, centers: np.ndarray, frame: Frame) -> np.ndarray:
-    """A table with a row (-2 · projection, norm) for each centre, and a last one that never wins."""
+    """A table with a row (-2 · projection, norm) for each centre, and a last that never wins."""
     width = projected_width(frame)
     table = np.empty((len(centers) + 1, width + 1), np.float32)
     for worker in prange(workers):

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from fastcondense.data.memory import MemoryDataset, Prototypes
-from fastcondense.data.optimizer import RATE, Descent, typical_margin
-from fastcondense.kernels.adam import BETA1, BETA2
+from fastcondense.data.dataset import Prototypes
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.kernels.adam import BETA1, BETA2, Adam, bias_correction
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.metric_gradient import link_scatter
+from fastcondense.metric.scales import RATE, TEMPERATURE, Scales
 
 _STEPS, _BATCH, _PASSES = 80, 1024, 16
-_MAP_RATE, _TEMPERATURE = 0.25, 0.35
+_MAP_RATE = 0.25
 _COLUMN_EMPHASIS = 9  # Weighing columns has few unknowns, so it may go faster than mixing them.
 # Toward the identity, each step. A wide map has far more unknowns to hold in check.
 _SHRINKAGE, _WIDE_SHRINKAGE, _WIDE = 0.003, 0.02, 64
@@ -19,25 +20,25 @@ _SHRINKAGE, _WIDE_SHRINKAGE, _WIDE = 0.003, 0.02, 64
 def learn_map(rows: MemoryDataset, start: Prototypes) -> tuple[np.ndarray, Prototypes]:
     """A square map, and the prototypes in its coordinates."""
     head = rows[: 2 * _BATCH]
-    margin = typical_margin(head, start)
+    scales, adam = Scales(rows, start, head), Adam(start.points)
     linear_map = _LinearMap(head.X - start.points[head.index(1).assign(start.points)])
-    if not (margin and linear_map.size):
+    if not (scales.margin and linear_map.size):
         return linear_map.matrix, start
-    descent = Descent(rows, start, margin)
-    rule = descent.rule(_TEMPERATURE * margin)
+    rule, prototypes = scales.rule(TEMPERATURE * scales.margin), start
     batches = rows.batches(min(_BATCH, max(len(rows) // 4, 256)), len(start.labels), 1)
     steps = min(_STEPS, _PASSES * len(batches))
     for t in range(steps):
         batch, left = batches[t % len(batches)], 1 - t / steps
         batch = batch.with_points(multiply(batch.X, linear_map.matrix))
-        prototypes = descent.prototypes()
-        sums, links = batch.linked_forces(prototypes, rule, False, descent.class_weights)
-        descent.follow(sums.forces, len(batch), RATE * left)
-        weights = batch.weights * descent.class_weights[batch.classes]
+        sums, links = batch.linked_forces(prototypes, rule, False, scales.class_weights)
+        adam.step(sums.forces, RATE * left * scales.width, scales.epsilon * len(batch))
+        weights = batch.weights * scales.class_weights[batch.codes]
         scatter = link_scatter(batch.X, frozen(prototypes.points), weights, links, sums.forces)
-        change = linear_map.step(scatter, left, descent.warm_up())
-        descent.positions = multiply(descent.positions, change)
-    return linear_map.matrix, descent.prototypes()
+        adam.positions = multiply(
+            adam.positions, linear_map.step(scatter, left, bias_correction(adam.steps))
+        )
+        prototypes = start._replace(points=adam.positions.astype(rows.X.dtype))
+    return linear_map.matrix, prototypes
 
 
 class _LinearMap:

@@ -23,13 +23,13 @@ def best_scaling(rows: MemoryDataset) -> Metric:
     training, validation = sample.hold_out(1 / 3, len(sample))
     if not len(validation) or rows.n_classes == 1 or rows.X.shape[1] == 1:
         return favourite
-    weights = validation.weights * rows.class_weights[validation.classes]
+    weights = validation.weights * rows.class_weights[validation.codes]
 
     def hits(metric: Metric, validation: MemoryDataset) -> np.ndarray:
         mapped = validation.with_points(metric.transform(validation.X))
         points = metric.transform(training.X)
         mapped.max_abs = max(mapped.max_abs, max_abs_of(points))
-        return training.classes[mapped.index(len(training)).assign(points)] == validation.classes
+        return training.codes[mapped.index(len(training)).assign(points)] == validation.codes
 
     right = hits(favourite, validation)
     best, most, missed = favourite, 0.0, np.flatnonzero(~right)

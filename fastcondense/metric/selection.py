@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from fastcondense.condense.budgets import split_total
-from fastcondense.condense.initialization import per_class_kmeans
-from fastcondense.condense.scoring import MIN_VALIDATION_ROWS, accuracy
-from fastcondense.condense.settings import Settings
-from fastcondense.data.memory import MemoryDataset, Prototypes
+from fastcondense.cluster.allocation import split_total
+from fastcondense.cluster.per_class import per_class_kmeans
+from fastcondense.data.dataset import COUNT, Prototypes
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.data.moments import cell_moments
 from fastcondense.kernels.linear import (
     multiply,
@@ -18,6 +17,8 @@ from fastcondense.metric.learning import learn_map
 from fastcondense.metric.scaling import best_scaling, standardized
 from fastcondense.search.metric import Metric
 
+MIN_VALIDATION_ROWS = 32  # Fewer cannot tell two fits apart.
+
 _WIDEST = 64  # Wider data is reduced to so many directions before a map is learned.
 _SAMPLE_LEAST, _SAMPLE_MOST, _SAMPLE_VALUES = 4096, 24_000, 2**23
 _PROTOTYPES, _ROWS_PER_PROTOTYPE = 256, 20
@@ -27,18 +28,24 @@ _TELLING = 0.25  # Variance between classes, over that within.
 
 
 def find_metric(
-    rows: MemoryDataset, budget: int, settings: Settings, rng: np.random.Generator
+    rows: MemoryDataset,
+    name: str,
+    n_components: int | None,
+    may_learn: bool,
+    budget: int,
+    rng: np.random.Generator,
 ) -> Metric:
-    """`budget` is about how many prototypes there will be."""
+    """`budget` is about how many prototypes there will be. "auto" tries a map if it `may_learn`."""
     d = rows.X.shape[1]
-    if settings.metric == "euclidean":
+    if name == "euclidean":
         scaling = Metric.euclidean(d)
     else:
-        scaling = standardized(rows) if settings.metric == "standardized" else best_scaling(rows)
-    may_learn = settings.metric == "auto" and settings.classifier and d > 1
-    on_trial = may_learn and len(rows) * _HELD_OUT >= MIN_VALIDATION_ROWS
-    learns = (settings.metric == "learned" or on_trial) and rows.n_classes > 1
-    count = min(settings.n_components or d, d)
+        scaling = standardized(rows) if name == "standardized" else best_scaling(rows)
+    on_trial = (
+        may_learn and name == "auto" and d > 1 and len(rows) * _HELD_OUT >= MIN_VALIDATION_ROWS
+    )
+    learns = (name == "learned" or on_trial) and rows.n_classes > 1
+    count = min(n_components or d, d)
     if not learns and count == d:
         return scaling
 
@@ -53,17 +60,17 @@ def find_metric(
     total = min(budget, _PROTOTYPES, len(training) // _ROWS_PER_PROTOTYPE)
     counts = split_total(max(total, rows.n_classes), training)
     if not on_trial:
-        return scaling.then(_learn(training, counts, settings.n_components, rng)[0], "learned")
+        return scaling.then(_learn(training, counts, n_components, rng)[0], "learned")
 
     rival = per_class_kmeans(_mapped(training, reduction), counts, _LLOYD_ITERATIONS, rng)
-    errors = 1 - accuracy(_mapped(validation, reduction).count_cells(rival))
+    errors = 1 - _mapped(validation, reduction).forces(rival, COUNT).accuracy()
     if errors < min(_TELLING_ERRORS / len(validation), _TRIFLE):
         return plain
     start = rival if reduction is None else None
-    matrix, learned = _learn(training, counts, settings.n_components, rng, start)
+    matrix, learned = _learn(training, counts, n_components, rng, start)
     # So brief a fit does not show all that the map is worth, so only a clear loss counts.
     allowed = errors + 2 * np.sqrt(errors * (1 - errors) / len(validation))
-    kept = 1 - accuracy(_mapped(validation, matrix).count_cells(learned)) < allowed
+    kept = 1 - _mapped(validation, matrix).forces(learned, COUNT).accuracy() < allowed
     return scaling.then(matrix, "learned") if kept else plain
 
 
@@ -103,11 +110,9 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
 
 def _telling_directions(rows: MemoryDataset, count: int) -> np.ndarray:
     """The widest directions, and before them any that separate classes though they vary little."""
-    weight_sums, means, _ = cell_moments(
-        rows.X, rows.weights, rows.classes, rows.X[: rows.n_classes]
-    )
+    weight_sums, means, _ = cell_moments(rows.X, rows.weights, rows.codes, rows.X[: rows.n_classes])
     between = principal_components(means, min(rows.n_classes - 1, max(count // 4, 2), count))
-    residuals = rows.X - means.astype(rows.X.dtype)[rows.classes]
+    residuals = rows.X - means.astype(rows.X.dtype)[rows.codes]
     discriminants = solve_covariance(residuals, between)
     widest = principal_components(rows.X, count)
     if count >= _WIDEST:  # There is room for most of the signal, so only what is left out counts.

@@ -22,12 +22,11 @@ from fastcondense.model.probability import log_distances, probabilities, tie_sha
 from fastcondense.search import neighbors
 from fastcondense.search.metric import Metric
 
-_BLOCK_VALUES, _BLOCK_OUTPUTS = 2**21, 2**18
 _FEW_PRODUCTS, _FEW_ROWS = 2**17, 8  # Below either, setting up a search costs more than it saves.
 
 
 class Predictor:
-    """Classes are numbers here. `factors` multiply each class's odds."""
+    """Classes are codes here. `factors` multiply each class's odds."""
 
     def __init__(
         self,
@@ -131,7 +130,7 @@ class Predictor:
         if self._names and names is not None and names != self._names:
             raise ValueError(f"X has the columns {list(names)}, not {list(self._names)}.")
         max_abs, dtype = max_abs_of(table, self._names or names), float_type(table, self._points)
-        for block in blocks(table, d * min(_BLOCK_VALUES // d, _BLOCK_OUTPUTS // outputs)):
+        for block in blocks(table.shape[0], max(d, 8 * outputs)):
             rows = frozen(self._metric.transform(frozen(dense(table[block]), dtype)))
             yield (
                 rows,

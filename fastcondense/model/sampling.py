@@ -6,8 +6,6 @@ from fastcondense.inputs import blocks
 from fastcondense.kernels.drawing import Mixture, draw_rows, normal_quantiles
 from fastcondense.search.ordering import by_group
 
-_VALUES_PER_CALL = 2**24  # Keeps each kernel call short enough for Ctrl-C.
-
 
 def rows_by_class(n: int, weight_sums: np.ndarray, least: np.ndarray) -> np.ndarray:
     """Whole numbers that sum to `n`, in proportion to `weight_sums` but for their lower bounds."""
@@ -41,7 +39,7 @@ def draw_from(
 ) -> np.ndarray:
     """A row from each cell in `sources`."""
     rows = np.empty((len(sources), len(mixture.lows)), dtype)
-    for block in blocks(rows, _VALUES_PER_CALL):
+    for block in blocks(*rows.shape):
         seed = int(rng.integers(2**62))
         draw_rows(rows[block], sources[block], mixture, seed, normal_quantiles())
     return rows

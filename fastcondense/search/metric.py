@@ -54,6 +54,12 @@ class Metric:
         combined = matrix if self.matrix is None else multiply(matrix, self.matrix.T)
         return replace(self, name=name or self.name, matrix=combined)
 
+    def in_units(self, unit: float) -> Self:
+        """This map, after the rows are multiplied by `unit`."""
+        if self.scale.max() > np.finfo(float).max / max(unit, 1):
+            raise ValueError("X varies too little for float64 to scale. Multiply it by a constant.")
+        return replace(self, offset=self.offset / unit, scale=self.scale * unit)
+
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Float rows in the metric's own coordinates, in the same precision."""
         if self.is_identity:

@@ -23,8 +23,6 @@ from fastcondense.search.index import RowIndex
 from fastcondense.search.pairwise import distances_between
 from fastcondense.search.paths import ALGORITHMS
 
-_BLOCK_VALUES = 2**24
-
 
 def nearest(
     X: Any, centers: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
@@ -99,7 +97,7 @@ def indexes(
 def _blocks(X: Any) -> Iterator[slice]:
     """Large blocks suit a tree, and cost nothing where they need no converting."""
     ready = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype == float_type(X)
-    return blocks(X, _BLOCK_VALUES if ready else _BLOCK_VALUES // 8)
+    return blocks(X.shape[0], X.shape[1] / 8 if ready else X.shape[1])
 
 
 def _scaled(values: np.ndarray, scale: float) -> np.ndarray:

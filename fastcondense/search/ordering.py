@@ -82,3 +82,12 @@ def cut(bounds: np.ndarray, size: int) -> np.ndarray:
     pieces[:, 0] += size * np.arange(len(owner))
     pieces[:, 1], pieces[:, 2] = np.minimum(pieces[:, 0] + size, bounds[owner + 1]), owner
     return pieces
+
+
+def closest_rows(distances: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+    """For each cell, the first of its rows at the least distance, or -1 if it has none."""
+    least = np.full(n_cells, np.inf, distances.dtype)
+    np.minimum.at(least, cells, distances)
+    chosen, closest = np.full(n_cells, -1), np.flatnonzero(distances == least[cells])[::-1]
+    chosen[cells[closest]] = closest
+    return chosen

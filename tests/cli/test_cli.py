@@ -278,7 +278,7 @@ def test_merge_fits_as_the_estimator_would(run, option, cls):
     run("condense data.csv -o one.npz")
     run(f"merge one.npz -n 6 -o merged.npz {option}")
     pool = pool_of(fc.Condensate.load("one.npz"))
-    wanted = refit(pool, cls(6)._settings(), None, np.random.default_rng(0)).condensate
+    wanted = refit(pool, cls(6)._settings(), np.random.default_rng(0)).condensate
     np.testing.assert_array_equal(fc.Condensate.load("merged.npz").prototypes, wanted.prototypes)
 
 
@@ -403,7 +403,7 @@ def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, stop):
 
 def test_a_late_fault_leaves_the_old_output(run, monkeypatch):
     run("condense data.csv -o model.npz")
-    monkeypatch.setattr("fastcondense.cli.readers.tables.BATCH_VALUES", 30)
+    monkeypatch.setattr("fastcondense.inputs.BLOCK_VALUES", 30)
     pq.write_table(pa.table({name: [0.0] * 50 + [None] for name in NAMES[:3]}), "new.parquet")
     Path("o.parquet").write_text("old")
     assert_refused(run("predict model.npz new.parquet -o o.parquet"), "row 51")

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fastcondense.cli import main
-from fastcondense.cli.loading import read_dataset
+from fastcondense.cli.loading import read_table
 from fastcondense.cli.parser import make_parser
 from fastcondense.inputs import dense
 from tests.cli.test_cli import NAMES, as_text, rows
@@ -23,8 +23,7 @@ X, Y = np.array(ROWS)[:, :3].astype(float), [row[3] for row in ROWS]
 @pytest.fixture(autouse=True)
 def in_small_batches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fastcondense.cli.readers.tables.BATCH_VALUES", 100)
-    monkeypatch.setattr("fastcondense.cli.readers.arrays.BATCH_VALUES", 100)
+    monkeypatch.setattr("fastcondense.inputs.BLOCK_VALUES", 100)
     monkeypatch.setattr("fastcondense.cli.readers.libsvm._BATCH_LETTERS", 1000)
 
 
@@ -32,7 +31,7 @@ def read(contents=None, options="", name="data.csv"):
     if contents is not None:
         Path(name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
     arguments = ["condense", name, "-o", "unused.csv", *options.split()]
-    return read_dataset(make_parser().parse_args(arguments))
+    return read_table(make_parser().parse_args(arguments))
 
 
 def assert_clean(data, labels=Y):

@@ -10,8 +10,8 @@ from scipy import sparse
 
 import fastcondense as fc
 from fastcondense.data import chunked, partitions, scan
-from fastcondense.data.memory import Prototypes
-from fastcondense.data.opening import Source
+from fastcondense.data.dataset import Prototypes
+from fastcondense.data.opening import open_dataset
 from fastcondense.kernels.forces import NEIGHBOURS, SOFTMAX, Rule
 from tests.support import (
     accuracy,
@@ -48,14 +48,11 @@ def small_blocks(monkeypatch):
     """Blocks of 700 rows and a sample of 1,000. Plain float arrays still stay in memory."""
     monkeypatch.setattr(partitions, "_COPY_LIMIT", 0)
     monkeypatch.setattr(scan, "_SAMPLE_MOST", 1000)
-    for module in (chunked, scan):
-        monkeypatch.setattr(module, "BLOCK_VALUES", 2800)
+    monkeypatch.setattr("fastcondense.inputs.BLOCK_VALUES", 2800)
 
 
-def loaded(rows, weights):
-    source = Source(rows, Y, weights, {0: 2.0}, None)
-    source.load(np.full(3, 4), "auto", np.random.default_rng(0))
-    return source
+def opened(rows, weights):
+    return open_dataset(rows, Y, weights, np.random.default_rng(0), class_weight={0: 2.0})
 
 
 @each_kind
@@ -86,34 +83,34 @@ def test_predictions_do_not_depend_on_the_container(kind, tmp_path, monkeypatch)
         return model.predict(table), model.predict_proba(table), *model.condensate_.nearest(table)
 
     expected = answers(X)
-    monkeypatch.setattr("fastcondense.model.predictor._BLOCK_VALUES", 2800)
+    monkeypatch.setattr("fastcondense.inputs.BLOCK_VALUES", 700)
     assert_same(answers(rows), expected)
 
 
 def test_passes_over_blocks_equal_passes_in_memory():
     rows, weights = X.astype(float), np.random.default_rng(0).integers(3, size=len(X)) / 2
-    sources = loaded(sparse.csr_array(rows), weights), loaded(rows, weights)
-    assert isinstance(sources[0].rows, chunked.ChunkedDataset)
+    datasets = opened(sparse.csr_array(rows), weights), opened(rows, weights)
+    assert isinstance(datasets[0], chunked.ChunkedDataset)
     order = np.argsort(Y[:12], kind="stable")
     prototypes = Prototypes(
         rows[order] + np.random.default_rng(1).random((12, 4)), Y[order].astype("i4")
     )
 
-    def passes(source):
-        rows, unit = source.rows, source.copy.weight_unit
+    def passes(rows):
+        unit = rows.class_weight_sums().sum()
         sums = rows.forces(prototypes, Rule(SOFTMAX, NEIGHBOURS, 50.0, 0.3, 0.1))
         means = rows.clusters(np.full(3, 4), 1).means(prototypes.points, np.ones(3, bool))
         counts, moments = rows.class_counts(prototypes).toarray(), rows.moments()[1:]
         return sums.forces / unit, sums.sizes, counts / unit, means, *moments
 
-    for actual, expected in zip(*map(passes, sources), strict=True):
+    for actual, expected in zip(*map(passes, datasets), strict=True):
         assert_allclose(actual, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("total", [1, 3, 64])
 def test_batches_cover_each_row_once(total):
     whole = partitions.Partition(X, Y, None)
-    batches = (partitions.read(whole, 400, partitions.Batch(i, total)) for i in range(total))
+    batches = (partitions.read(whole, 100, partitions.Batch(i, total)) for i in range(total))
     rows = np.concatenate([block.rows for blocks in batches for block in blocks])
     assert_array_equal(np.sort(rows), np.arange(len(X)))
 
@@ -195,9 +192,7 @@ def test_values_whose_squares_overflow_still_make_a_valid_file():
 @each_estimator
 @pytest.mark.parametrize("kind", ["memmap", "uint8", "csr"])
 def test_memory_is_far_below_a_float_copy(cls, kind, tmp_path, monkeypatch):
-    for module in ("rows.spread", "rows.scan"):
-        monkeypatch.setattr(f"fastcondense.{module}.BLOCK_VALUES", 2**16)
-    monkeypatch.setattr("fastcondense.search.neighbors._BLOCK_VALUES", 2**18)
+    monkeypatch.setattr("fastcondense.inputs.BLOCK_VALUES", 2**15)
     table, labels = np.tile(X, (25, 16)), np.tile(Y, 25)
     rows, model = KINDS[kind](table, tmp_path), cls(6, max_iter=1, random_state=0)
     model.fit(rows[:4000], Y)  # Loading kernels is not counted.

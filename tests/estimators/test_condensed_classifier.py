@@ -124,5 +124,5 @@ def test_narrow_and_sparse_rows_are_as_floats(train_on, kind, monkeypatch):
     expected = model.fit(rows.astype(np.float32), labels).decision_function(rows)
     model.fit(kind(rows), labels)
     monkeypatch.setattr("fastcondense.data.partitions._COPY_LIMIT", 0)
-    monkeypatch.setattr("fastcondense.estimators.learners._BLOCK_VALUES", 1000)
+    monkeypatch.setattr("fastcondense.inputs.BLOCK_VALUES", 1000)
     np.testing.assert_allclose(model.decision_function(kind(rows)), expected, atol=1e-4)

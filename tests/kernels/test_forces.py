@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcondense.data.memory import MemoryDataset, Prototypes
+from fastcondense.data.dataset import COUNT, Prototypes
+from fastcondense.data.memory import MemoryDataset
 from fastcondense.kernels import threads
-from fastcondense.kernels.adam import BETA1, BETA2, adam_step
+from fastcondense.kernels.adam import BETA1, BETA2, Adam
 from fastcondense.kernels.forces import COUNT_ONLY, PAIR, SOFTMAX, Rule
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.metric_gradient import link_scatter
+from fastcondense.kernels.simd import LANES
 from tests import oracles
 from tests.support import PRUNED, assert_same, awkward, each_awkward, each_dtype, tangle
 
@@ -23,7 +25,7 @@ def problem(d, dtype=float, algorithm="brute"):
     rows = MemoryDataset(
         X[:301], weights, float(np.abs(X).max()), algorithm, y[:301], class_weights
     )
-    plain = rows.X.astype(float), rows.classes, weights * class_weights[rows.classes]
+    plain = rows.X.astype(float), rows.codes, weights * class_weights[rows.codes]
     return rows, Prototypes(X[301:], y[301:]), (*plain, X[301:].astype(float), y[301:])
 
 
@@ -31,7 +33,7 @@ def problem(d, dtype=float, algorithm="brute"):
 @each_width
 def test_counts(d, dtype):
     rows, prototypes, (X, y, weights, points, labels) = problem(d, dtype)
-    sums, counts = rows.count_cells(prototypes, True), oracles.class_counts(X, y, weights, points)
+    sums, counts = rows.forces(prototypes, COUNT, True), oracles.class_counts(X, y, weights, points)
     assert_allclose(sums.counts, counts)
     assert_allclose(sums.hits[:, 1], counts[np.arange(23), labels])
     assert_allclose(sums.hits.sum(axis=1), counts.sum(axis=1))
@@ -72,12 +74,14 @@ def test_bits_depend_on_neither_path_nor_threads(algorithm):
 
 @pytest.mark.parametrize("algorithm", ["brute", *PRUNED])
 @pytest.mark.parametrize("kind", [SOFTMAX, COUNT_ONLY])
-def test_recalled_neighbours_are_measured_anew(kind, algorithm):
+def test_cached_neighbours_are_measured_anew(kind, algorithm):
     rows, prototypes, _ = problem(5, float, algorithm)
     rule, moved = RULE._replace(neighbours=23), prototypes._replace(points=prototypes.points * 0.7)
-    remembering = rows.remembering(23)
-    remembering.forces(prototypes, rule._replace(kind=kind))
-    recalled = remembering.run_of(64, 301).forces(moved, rule._replace(cached=True))
+    cache = np.zeros((-(-301 // LANES), 23, LANES), np.int32)
+    rows.linked_forces(prototypes, rule._replace(kind=kind), cache=cache)
+    recalled = rows[64:].linked_forces(
+        moved, rule._replace(cached=True), cache=cache[64 // LANES :]
+    )[0]
     assert_allclose(recalled.forces, rows[64:].forces(moved, rule).forces, atol=1e-12)
 
 
@@ -88,9 +92,8 @@ def test_counting_leaves_the_exact_neighbours(kind, dtype):
     rows = MemoryDataset(
         X[:360], np.ones(360), float(np.abs(X).max()), "brute", y[:360], np.ones(1)
     )
-    rows = rows.remembering(6)
-    rows.forces(Prototypes(X[360:], y[360:]), Rule(COUNT_ONLY, 6))
-    assert_array_equal(rows.neighbours(X[360:], 6, True), rows.neighbours(X[360:], 6, False))
+    cached = rows.linked_forces(Prototypes(X[360:], y[360:]), Rule(COUNT_ONLY, 6))[1].neighbours
+    assert_array_equal(np.hstack(cached).T[:360], rows.index(40).nearest(X[360:], 6)[1])
 
 
 @each_dtype
@@ -110,8 +113,11 @@ def test_adam_step(d):
     (positions, forces, first_moments), second_moments = rng.normal(size=(3, 7, d)), rng.random(7)
     velocity = BETA1 * first_moments + (1 - BETA1) * forces
     energy = BETA2 * second_moments + (1 - BETA2) * np.square(forces).sum(axis=1)
-    expected = positions + 0.3 * velocity / (np.sqrt(energy)[:, None] + 0.01)
-    adam_step(positions, forces, first_moments, second_moments, 0.3, 0.01)
-    assert_allclose(positions, expected)
-    assert_allclose(first_moments, velocity)
-    assert_allclose(second_moments, energy)
+    correction = np.sqrt(1 - BETA2**4) / (1 - BETA1**4)
+    expected = positions + 0.3 * correction * velocity / (np.sqrt(energy)[:, None] + 0.01)
+    adam = Adam(positions)
+    adam.first_moments, adam.second_moments, adam.steps = first_moments, second_moments, 3
+    adam.step(forces, 0.3, 0.01)
+    assert_allclose(adam.positions, expected)
+    assert_allclose(adam.first_moments, velocity)
+    assert_allclose(adam.second_moments, energy)

@@ -38,7 +38,7 @@ def test_search(benchmark, d, algorithm):
 )
 def test_force_pass(benchmark, rule):
     rows = rows_of(16)
-    sums = benchmark(rows.forces, Prototypes(rows.X[:256], rows.classes[:256]), rule)
+    sums = benchmark(rows.forces, Prototypes(rows.X[:256], rows.codes[:256]), rule)
     assert sums.sizes.sum() == len(rows) * (rule.kind == COUNT_ONLY)
     assert sums.forces.any() == (rule.kind != COUNT_ONLY)
 
@@ -46,8 +46,8 @@ def test_force_pass(benchmark, rule):
 def test_seeding(benchmark):
     rows = rows_of(16)
     clusters = rows.clusters(np.full(4, 64), 1)
-    chosen = benchmark(seed, clusters, rows.classes, True, np.random.default_rng(0))
-    assert_array_equal(rows.classes[chosen], np.arange(4).repeat(64))
+    chosen = benchmark(seed, clusters, rows.codes, True, np.random.default_rng(0))
+    assert_array_equal(rows.codes[chosen], np.arange(4).repeat(64))
 
 
 def test_lloyd(benchmark):

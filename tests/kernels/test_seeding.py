@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastcondense.cluster.seeding import seed
-from fastcondense.data.clusters import Clusters
+from fastcondense.data.clusters import MemoryClusters
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.seeding import TRIALS, distinct_rows
 from fastcondense.search.index import RowIndex
@@ -13,7 +13,7 @@ from tests.support import awkward, each_dtype
 
 def seeds(X, weights, groups, bounds):
     index = RowIndex(frozen(X), float(np.abs(X).max()), "brute", bounds[-1], groups=groups)
-    clusters = Clusters(index, weights, np.array(bounds))
+    clusters = MemoryClusters(index, weights, np.array(bounds))
     return seed(clusters, groups, False, np.random.default_rng(1))
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from fastcondense.atomic import replacing
-from fastcondense.cli.loading import read_dataset
+from fastcondense.cli.loading import read_table
 from fastcondense.cli.paths import check_output
 from fastcondense.evaluation import evaluate
 from fastcondense.inputs import dense
@@ -15,10 +15,10 @@ def run(options: Namespace) -> None:
     check_output(options.plot, (".png", ".svg", ".pdf"), [options.input])
     if options.plot:  # Before the work, so that a missing matplotlib wastes none.
         from fastcondense import plot
-    data = read_dataset(options)
+    data = read_table(options)
     budgets = [options.budget] if options.budget else []
     X = np.require(dense(data.X), requirements="O")  # In memory, as the forest needs it.
-    report = evaluate(X, data.numbers, *budgets, random_state=options.seed)
+    report = evaluate(X, data.codes, *budgets, random_state=options.seed)
     print(report)
     if options.plot:
         from matplotlib.figure import Figure  # Unlike pyplot, it needs no display.

@@ -3,14 +3,10 @@
 from argparse import Namespace
 from itertools import combinations
 
-import numpy as np
-
-from fastcondense.cli.console import listed, note, shows_progress
-from fastcondense.cli.models import TableModel, describe, load_model, save_model
+from fastcondense.cli.console import listed, note
+from fastcondense.cli.models import TableModel, describe, load_model, save_model, settings_from
 from fastcondense.cli.paths import PROTOTYPES, check_output
 from fastcondense.condense.merging.sites import merge_sites
-from fastcondense.condense.settings import Settings
-from fastcondense.kernels import threads
 from fastcondense.model.condensate import Condensate
 
 
@@ -18,10 +14,7 @@ def run(options: Namespace) -> None:
     check_output(options.output, PROTOTYPES, options.models)
     models = [load_model(path) for path in options.models]
     sites, files = [model.condensate for model in models], list(map(str, options.models))
-    verbose = shows_progress()
-    settings = Settings(options.classifier, options.budget, metric=options.metric, verbose=verbose)
-    with threads.use(None):
-        merged = merge_sites(sites, files, settings, None, np.random.default_rng(options.seed))
+    merged = merge_sites(sites, files, settings_from(options))
     _note_strangers(sites, files)
     alike = (model for model in models if model.condensate.feature_names == merged.feature_names)
     result = TableModel(merged, next(alike).layout)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fastcondense.cli.columns import numbered
 from fastcondense.cli.console import listed, note
-from fastcondense.cli.input_file import BATCH_VALUES, InputBatch
+from fastcondense.cli.input_file import InputBatch
 from fastcondense.inputs import blocks, float_type
 
 _PAIRS = {"X": "y", "x": "y", "X_train": "y_train", "x_train": "y_train", "arr_0": "arr_1"}
@@ -46,7 +46,7 @@ class Arrays:
         self.head: list[tuple[str, ...]] = []
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
-        for block in blocks(self._X, BATCH_VALUES):
+        for block in blocks(*self._X.shape):
             X = self._X[block]
             written = (self._y[block] if c == self.label else X[:, c] for c in texts)
             values = X.take(numbers, axis=1).astype(float_type(X), copy=False)

@@ -16,8 +16,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastcondense.cli.input_file import BATCH_VALUES, InputBatch, is_gzipped
+from fastcondense.cli.input_file import InputBatch, is_gzipped
 from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_number
+from fastcondense.inputs import block_rows
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
@@ -100,7 +101,7 @@ class SqlTable:
                 words = [list(_WORDS), list(_WORDS.values())]
                 connection.execute("SET VARIABLE words = MAP(?, ?)", words)
                 result = connection.sql(query, params=self.parameters)
-                yield from result.to_arrow_reader(max(BATCH_VALUES // width, 1))
+                yield from result.to_arrow_reader(block_rows(width))
         except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
             raise _unreadable(str(error)) from error
 

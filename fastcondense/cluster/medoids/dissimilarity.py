@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastcondense.data.points import Points
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.inputs import blocks
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.medoids import Geometry
@@ -16,7 +17,6 @@ from fastcondense.kernels.projection import plain_frame
 from fastcondense.search.pairwise import distances_between
 from fastcondense.search.paths import principal_basis
 
-_BLOCK_VALUES = 2**19
 _TYPICAL_SEARCHES = 50
 _WIDE = 64  # Narrower rows are measured as quickly as their projections would sift them.
 _PROJECTION_BYTES = 136  # The room for 32 directions.
@@ -47,8 +47,8 @@ class Dissimilarity:
         return type(self)(frozen(X), self.kind, self.weights[rows], self.max_abs)
 
     @cached_property
-    def points(self) -> Points:
-        return Points(self.X, self.weights, self.max_abs, "auto")
+    def points(self) -> MemoryDataset:
+        return MemoryDataset(self.X, self.weights, self.max_abs)
 
     def geometry(self, projected: bool) -> Geometry:
         """The rows as the swap kernel takes them; with projections, if wanted and of use."""
@@ -102,8 +102,6 @@ class Dissimilarity:
 def nearest_in(table: Callable[[slice], np.ndarray], n: int, k: int, dtype: np.dtype) -> Nearest:
     """The lowest two of each row of an n x k table, which is asked for a block at a time."""
     nearest = Nearest(np.empty((n, 2), dtype), np.empty((n, 2), np.int32))
-    size = max(_BLOCK_VALUES // k, 1)
-    for start in range(0, n, size):
-        block = slice(start, start + size)
+    for block in blocks(n, k):
         lowest_two(frozen(table(block), dtype), nearest.distances[block], nearest.cells[block])
     return nearest

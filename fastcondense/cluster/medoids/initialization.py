@@ -7,8 +7,8 @@ import numpy as np
 from fastcondense.cluster.kmeans import kmeans
 from fastcondense.cluster.medoids.dissimilarity import Dissimilarity
 from fastcondense.cluster.medoids.swaps import Medoids
-from fastcondense.condense.snapping import closest_rows
 from fastcondense.progress import silent
+from fastcondense.search.ordering import closest_rows
 
 _LLOYD_ITERATIONS = 20
 _TRIALS = 8

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.condense.budgets import split_total
-from fastcondense.condense.initialization import per_class_kmeans
+from fastcondense.cluster.allocation import split_total
+from fastcondense.cluster.per_class import per_class_kmeans
 from fastcondense.condense.settings import Settings
 from fastcondense.data import statistics
 from fastcondense.data.cells import Cells, regroup
+from fastcondense.data.opening import open_dataset
 from fastcondense.data.statistics import ColumnStatistics
-from fastcondense.data.table import WorkingCopy, make_table
-from fastcondense.inputs import float_type, max_abs_of, text_names
+from fastcondense.inputs import encode_labels, float_type, max_abs_of, text_names
 from fastcondense.metric.selection import find_metric
 from fastcondense.model.condensate import Condensate
 
@@ -42,15 +42,15 @@ def pool_of(condensate: Condensate) -> Pool:
     return Pool(cells, codes.astype(np.int32), classes, condensate.population, dtype, names)
 
 
-def pool_of_rows(X: np.ndarray, y: np.ndarray, sample_weight: Any, names: Any) -> Pool:
+def pool_of_rows(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: Any) -> Pool:
     """Each row is a cell of its own."""
-    table = make_table(X, max_abs_of(X, names), y, sample_weight, None)
-    counted = table.weights > 0
-    means, n = X[counted].astype(np.float64, order="C"), len(table.codes)
-    cells = Cells(np.ones(n, np.int64), table.weights[counted], means, np.zeros(means.shape))
-    loadings = np.zeros((len(table.classes), 1, X.shape[1]), np.float16)
-    shared = ColumnStatistics(statistics.describe_columns(means, table.codes), loadings)
-    return Pool(cells, table.codes, table.classes, shared, float_type(X), text_names(names))
+    max_abs_of(X, names)
+    counted = weights > 0
+    (classes, codes), means = encode_labels(y[counted]), X[counted].astype(np.float64, order="C")
+    cells = Cells(np.ones(len(codes), np.int64), weights[counted], means, np.zeros(means.shape))
+    loadings = np.zeros((len(classes), 1, X.shape[1]), np.float16)
+    shared = ColumnStatistics(statistics.describe_columns(means, codes), loadings)
+    return Pool(cells, codes, classes, shared, float_type(X), text_names(names))
 
 
 def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
@@ -112,13 +112,11 @@ def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generato
     cells, codes = pool.cells, pool.codes
     if not (filled := cells.weights > 0).all():
         cells, codes = Cells(*(field[filled] for field in cells)), codes[filled]
-    means = cells.means.astype(pool.dtype)
-    table = make_table(means, max_abs_of(means), codes, cells.weights, None)
-    copy = WorkingCopy(table, "auto", rng)
+    rows = open_dataset(cells.means.astype(pool.dtype), codes, cells.weights, rng).sample
     metric = "auto" if settings.metric == "learned" else settings.metric
-    copy.map(find_metric(copy.rows, total, Settings(classifier=False, metric=metric), rng))
-    centers = per_class_kmeans(copy.rows, split_total(total, copy.rows), _LLOYD_ITERATIONS, rng)
-    nearest = copy.in_table_order(copy.rows.nearest_of_own_class(centers)[1])
+    rows = rows.mapped(find_metric(rows, metric, None, False, total, rng))
+    centers = per_class_kmeans(rows, split_total(total, rows), _LLOYD_ITERATIONS, rng)
+    nearest = rows.own_cells(centers)
     members = np.full(len(centers.labels), -1)  # One for each centre that has any.
     members[nearest] = np.arange(len(nearest))
     groups, members = np.cumsum(members >= 0, dtype=np.int32)[nearest] - 1, members[members >= 0]

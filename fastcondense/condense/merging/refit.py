@@ -2,9 +2,7 @@
 
 import math
 from dataclasses import replace
-from decimal import Decimal
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from fastcondense.condense.budgets import SEARCHES, wanted_counts
 from fastcondense.condense.merging.pools import Pool
 from fastcondense.condense.pipeline import Condensed, condense
 from fastcondense.condense.settings import Settings
-from fastcondense.data.opening import Source
 from fastcondense.model.mixture import mixture_of
 from fastcondense.model.sampling import draw_from, rows_by_class
 
@@ -24,7 +21,7 @@ def refuse_snap(settings: Settings) -> None:
         raise ValueError("snap needs the rows themselves, and streams and merges do not keep them.")
 
 
-def refit(pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Generator) -> Condensed:
+def refit(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensed:
     """Budgets and counts refer to the rows that the cells stand for, not to those drawn."""
     budget, sizes = settings.n_prototypes, pool.class_sizes()
     counts = wanted_counts(budget, sizes, pool.classes)
@@ -33,31 +30,20 @@ def refit(pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Gene
     elif budget not in SEARCHES:
         budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
     X, codes, weights = _draw(pool, counts.sum(), rng)
-    classes = _as_labels(pool.classes)
-    source = Source(X, classes[codes], weights, class_weight, pool.names)
     smallest = math.ceil(settings.min_cell_size * len(X) / sizes.sum())
-    result = condense(source, replace(settings, n_prototypes=budget, min_cell_size=smallest), rng)
+    settings = replace(settings, n_prototypes=budget, min_cell_size=smallest)
+    result = condense(X, codes, weights, settings, rng, names=pool.names, classes=pool.classes)
 
-    cells, labels = result.condensate.cells, classes.searchsorted(result.condensate.labels)
+    cells, labels = result.condensate.cells, pool.classes.searchsorted(result.condensate.labels)
     true_counts = np.zeros_like(cells.counts)
     for number, size in enumerate(sizes):
         own = (labels == number) & (cells.weights > 0)
         least = np.full(own.sum(), own.sum() <= size)
         true_counts[own] = rows_by_class(size, cells.weights[own], least)
     shared = result.condensate.population._replace(columns=pool.population.columns)
-    cells, labels = cells._replace(counts=true_counts), pool.classes[labels]
-    condensate = replace(result.condensate, labels=labels, cells=cells, population=shared)
+    cells = cells._replace(counts=true_counts)
+    condensate = replace(result.condensate, cells=cells, population=shared)
     return result._replace(condensate=condensate)
-
-
-def _as_labels(classes: np.ndarray) -> np.ndarray:
-    """A fit takes fractional floats for measurements, but the command saves such classes.
-
-    Decimals pass and equal them, so `init` and dicts by class still apply.
-    """
-    if classes.dtype.kind == "f" and (classes % 1).any():
-        return np.array([Decimal(label) for label in classes.tolist()])
-    return classes
 
 
 def _draw(

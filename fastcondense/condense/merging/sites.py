@@ -8,22 +8,14 @@ import numpy as np
 
 from fastcondense.condense.merging.pools import Pool, join, pool_of
 from fastcondense.condense.merging.refit import refit, refuse_snap
-from fastcondense.condense.settings import Settings
+from fastcondense.condense.settings import Parameters, Settings
 from fastcondense.inputs import as_generator
 from fastcondense.kernels import threads
 from fastcondense.model.condensate import Condensate
 
-_PARAMETERS = {field.name for field in fields(Settings)} - {"classifier"}
-
 
 def merge(
-    condensates: Iterable[Condensate],
-    n_prototypes: Any = None,
-    *,
-    class_weight: Any = None,
-    random_state: Any = None,
-    n_jobs: int | None = None,
-    **parameters: Any,
+    condensates: Iterable[Condensate], n_prototypes: Any = None, **parameters: Any
 ) -> Condensate:
     """One condensate from several, without their rows.
 
@@ -41,36 +33,30 @@ def merge(
         raise ValueError("merge needs a list of one or more Condensate objects.")
     if "class_prior" in parameters:
         raise ValueError("class_prior is no part of a condensate. Pass it to predict.")
-    if unknown := sorted(parameters.keys() - _PARAMETERS):
+    if unknown := sorted(parameters.keys() - {field.name for field in fields(Parameters)}):
         raise TypeError(f"merge() got an unexpected keyword argument {unknown[0]!r}")
     settings = Settings(classifier=True, n_prototypes=n_prototypes, **parameters)
     origins = [f"condensate {number}" for number in range(len(sites))]
-    with threads.use(n_jobs):
-        return merge_sites(sites, origins, settings, class_weight, as_generator(random_state))
+    return merge_sites(sites, origins, settings)
 
 
 def merge_sites(
-    sites: Sequence[Condensate],
-    origins: Sequence[str],
-    settings: Settings,
-    class_weight: Any,
-    rng: np.random.Generator,
+    sites: Sequence[Condensate], origins: Sequence[str], settings: Settings
 ) -> Condensate:
     """Errors call the sites by their `origins`. With no budget and no start, every cell is kept."""
     refuse_snap(settings)
-    pool = join([pool_of(site) for site in sites], origins)
-    if settings.n_prototypes is None and settings.init is None:
-        return _keep_cells(pool, settings, class_weight, rng)
-    if settings.n_prototypes is None:
-        settings = replace(settings, n_prototypes="sqrt")
-    return refit(pool, settings, class_weight, rng).condensate
+    rng = as_generator(settings.random_state)
+    with threads.use(settings.n_jobs):
+        pool = join([pool_of(site) for site in sites], origins)
+        if settings.n_prototypes is None and settings.init is None:
+            return _keep_cells(pool, settings, rng)
+        budget = "sqrt" if settings.n_prototypes is None else settings.n_prototypes
+        return refit(pool, replace(settings, n_prototypes=budget), rng).condensate
 
 
-def _keep_cells(
-    pool: Pool, settings: Settings, class_weight: Any, rng: np.random.Generator
-) -> Condensate:
+def _keep_cells(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensate:
     if settings.rule == "pair" or settings.min_cell_size:
         raise ValueError("The pair rule and min_cell_size change cells, so give a budget.")
     labels = pool.classes[pool.codes]
     settings = replace(settings, n_prototypes=len(labels), init=(pool.cells.means, labels))
-    return replace(refit(pool, settings, class_weight, rng).condensate, cells=pool.cells)
+    return replace(refit(pool, settings, rng).condensate, cells=pool.cells)

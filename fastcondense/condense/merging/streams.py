@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.condense.budgets import wanted_counts
+from fastcondense.condense.budgets import checked_counts
 from fastcondense.condense.initialization import checked_init
 from fastcondense.condense.merging.pools import Pool, compress
 from fastcondense.condense.merging.refit import refit, refuse_snap
 from fastcondense.condense.pipeline import Condensed
 from fastcondense.condense.settings import Settings
-from fastcondense.data.table import class_weights_for
-from fastcondense.inputs import check_center_values
+from fastcondense.data.classes import class_weights_for
 
 _CELLS_PER_PROTOTYPE, _FEWEST_CELLS = 10, 512
 _SLACK = 4  # Cells may grow to so many times their number before they are compressed again.
@@ -26,7 +25,6 @@ class Stream:
 
     pool: Pool
     settings: Settings
-    class_weight: Any
     seed: int
 
     def settled(self) -> "Stream":
@@ -35,10 +33,11 @@ class Stream:
         pool = self.pool
         if self.settings.init is not None:
             checked_init(self.settings.init, pool.cells.means.shape[1])
-        settings, class_weight = self._for_classes_seen()
-        class_weights_for(class_weight, pool.classes, pool.class_sizes())
-        budget = wanted_counts(settings.n_prototypes, pool.class_sizes(), pool.classes).sum()
-        check_center_values(budget, pool.cells.means.shape[1], "prototypes")
+        settings, sizes = self._for_classes_seen(), pool.class_sizes()
+        class_weights_for(settings.class_weight, pool.classes, sizes)
+        budget = checked_counts(
+            settings.n_prototypes, pool.cells.means.shape[1], pool.classes, sizes
+        ).sum()
         total = max(_CELLS_PER_PROTOTYPE * budget, _FEWEST_CELLS)
         if len(pool.codes) <= _SLACK * total:
             return self
@@ -46,13 +45,13 @@ class Stream:
 
     @cached_property
     def condensed(self) -> Condensed:
-        return refit(self.pool, *self._for_classes_seen(), self._rng())
+        return refit(self.pool, self._for_classes_seen(), self._rng())
 
     def _rng(self) -> np.random.Generator:
         """It depends on the rows seen, and not on how often the model was used."""
         return np.random.default_rng([self.seed, self.pool.cells.counts.sum()])
 
-    def _for_classes_seen(self) -> tuple[Settings, Any]:
+    def _for_classes_seen(self) -> Settings:
         """Dicts may name classes that are yet to come."""
         seen = set(self.pool.classes.tolist())
 
@@ -61,5 +60,7 @@ class Stream:
                 return value
             return {label: entry for label, entry in value.items() if label in seen}
 
-        settings = replace(self.settings, n_prototypes=present(self.settings.n_prototypes))
-        return settings, present(self.class_weight)
+        budget, class_weight = map(
+            present, (self.settings.n_prototypes, self.settings.class_weight)
+        )
+        return replace(self.settings, n_prototypes=budget, class_weight=class_weight)

@@ -8,8 +8,7 @@ import numpy as np
 from fastcondense.condense.refinement import Refiner
 from fastcondense.condense.scoring import Scored, purity, shares, spare_last
 from fastcondense.condense.settings import Settings
-from fastcondense.data.dataset import Rows
-from fastcondense.data.memory import Prototypes
+from fastcondense.data.dataset import COUNT, Dataset, Prototypes
 from fastcondense.kernels.forces import PAIR, Rule
 
 _ROUNDS, _RATE, _DECAY = 100, 0.5, 0.95
@@ -17,13 +16,13 @@ _SMOOTHING = 0.5  # The share of a mini-batch's step that comes from earlier bat
 
 
 class PairRefiner(Refiner):
-    def __init__(self, rows: Rows, start: Prototypes, settings: Settings) -> None:
+    def __init__(self, rows: Dataset, start: Prototypes, settings: Settings) -> None:
         k = len(start.labels)
         if k > 1:
             self.rounds = _ROUNDS if settings.max_iter is None else settings.max_iter
         rows.expect(k, searches=self.rounds + 1)
         super().__init__(rows, start, settings)
-        batches: Sequence[Rows] = rows.batches(
+        batches: Sequence[Dataset] = rows.batches(
             settings.batch_size or len(rows), k, visits=self.rounds
         )
         self._batches, self._smoothing = cycle(batches), _SMOOTHING * (len(batches) > 1)
@@ -33,7 +32,7 @@ class PairRefiner(Refiner):
     def score(self, prototypes: Prototypes) -> Scored:
         """Label each prototype by its cell's vote, and score by purity."""
         points, labels = prototypes
-        sums = self.rows.count_cells(prototypes, by_class=True)
+        sums = self.rows.forces(prototypes, COUNT, by_class=True)
         largest, own = sums.counts.max(axis=1), sums.counts[np.arange(len(labels)), labels]
         outvoted = spare_last(own < largest, labels, own)
         labels = np.where(outvoted, sums.counts.argmax(axis=1), labels).astype(np.int32)
@@ -48,7 +47,7 @@ class PairRefiner(Refiner):
         self._velocities += (1 - self._smoothing) * shares(sums.forces, sums.loads[:, None])
         moved = (points + rate * self._velocities).astype(points.dtype)
 
-        tried = self.rows.count_cells(Prototypes(moved, labels), by_class=True)
+        tried = self.rows.forces(Prototypes(moved, labels), COUNT, by_class=True)
         purer = _cell_purities(tried.counts) > _cell_purities(self.current.sums.counts)
         self.current = self.score(Prototypes(np.where(purer[:, None], moved, points), labels))
         return sums.active[0] / len(batch), rate

@@ -1,0 +1,52 @@
+"""The classes of some rows: how large each is, and how much it is to count."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcondense.inputs import check_number, encode_labels
+from fastcondense.search.ordering import group_sizes, group_weights
+
+
+class ClassCounts(NamedTuple):
+    """Of the rows of positive weight."""
+
+    classes: np.ndarray
+    sizes: np.ndarray
+    weight_sums: np.ndarray
+    max_abs: float  # The largest absolute value of any feature.
+
+
+def count_classes(
+    labels: np.ndarray, weights: np.ndarray, max_abs: float
+) -> tuple[ClassCounts, np.ndarray]:
+    """The counts, and each row's code."""
+    classes, codes = encode_labels(labels)
+    sizes, totals = group_sizes(codes, len(classes)), group_weights(codes, weights, len(classes))
+    return ClassCounts(classes, sizes, totals, max_abs), codes
+
+
+def add_counts(a: ClassCounts, b: ClassCounts) -> ClassCounts:
+    classes, codes = encode_labels(np.concatenate([a.classes, b.classes]))
+    sizes = np.bincount(codes, np.concatenate([a.sizes, b.sizes])).astype(np.int64)
+    totals = np.bincount(codes, np.concatenate([a.weight_sums, b.weight_sums]))
+    return ClassCounts(classes, sizes, totals, max(a.max_abs, b.max_abs))
+
+
+def class_weights_for(
+    class_weight: Any, classes: np.ndarray, weight_sums: np.ndarray
+) -> np.ndarray:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return weight_sums.mean() / weight_sums
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    labels = classes.tolist()
+    # As in scikit-learn, a fold may lack a class; but a stray key beside a missing one is a slip.
+    if (stray := set(class_weight) - set(labels)) and set(labels) - set(class_weight):
+        raise ValueError(f"class_weight names the class {stray.pop()!r}, which has no rows in y.")
+    for label, weight in class_weight.items():
+        check_number(f"class_weight[{label!r}]", weight, 0, strict=True)
+    return np.array([class_weight.get(label, 1) for label in labels], np.float64)
