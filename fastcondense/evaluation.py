@@ -84,7 +84,13 @@ class Evaluation:
         return "\n".join(map("  ".join, zip(*table, strict=True)))
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame with a row for each result."""
+        """Tabulate the results.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each result.
+        """
         import pandas as pd
 
         budgets = pd.Series([result.budget for result in self.results], dtype=object)
@@ -112,18 +118,35 @@ def evaluate(
 
     Parameters
     ----------
-    X, y : the rows and their labels, dense or sparse, in memory
-    budgets : values of `n_prototypes`, or one of them
+    X, y : array-like
+        The rows and their labels, dense or sparse, in memory.
+    budgets : a value of `n_prototypes`, or several
+        The sizes to try.
     estimator : classifier or None
         By default a random forest, which needs no scaling.
-    condenser, train_on, n_samples : as in `CondensedClassifier`
+    condenser, train_on, n_samples : Condenser, str and int
+        As in `CondensedClassifier`.
     test_size : float
         The share of each class to hold out. A class's last row is never held out.
     test_data : (X_test, y_test) or None
         Score on these, and hold nothing out.
     random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
     n_jobs : int or None
         Threads for the default forest, and for a condenser that sets none.
+
+    Returns
+    -------
+    Evaluation
+        It prints as a table, and has `results` and `to_frame`.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [result.method for result in fc.evaluate(X, y, 9).results]
+    ['condensed', 'random', 'all rows']
     """
     single = isinstance(budgets, str | Mapping) or not isinstance(budgets, Iterable)
     budgets = [budgets] if single else list(budgets)

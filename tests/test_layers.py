@@ -46,6 +46,16 @@ def test_imports_point_down(path):
     assert not {name for name in ours - {"__version__"} if DEPTHS.get(name, -1) < depth}
 
 
+def test_few_modules_lie_loose():
+    assert len(list(ROOT.glob("*.py"))) <= 6
+
+
+def test_numbas_internals_have_two_homes():
+    internal = ("numba.core", "numba.misc", "numba.np", "llvmlite")
+    users = {p.stem for p in MODULES if any(n.startswith(internal) for n in imported_names(p))}
+    assert users == {"compat", "simd"}
+
+
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, fastcondense; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT.parent, text=True)

@@ -1,6 +1,5 @@
 """The `fastcondense` command: parse, run, and turn each way of ending into an exit code."""
 
-import contextlib
 import io
 import os
 import signal
@@ -11,7 +10,6 @@ from importlib import import_module
 
 from fastcondense.cli.console import note
 from fastcondense.cli.parser import make_parser
-from fastcondense.cli.process import quick_imports
 
 _FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
 # How the library's messages start, and how the command's do.
@@ -30,9 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(str(message))
             # Imported late, so that --help answers at once.
-            with quick_imports() if arguments is None else contextlib.nullcontext():
-                command = import_module(f"fastcondense.cli.commands.{options.command}")
-            command.run(options)
+            import_module(f"fastcondense.cli.commands.{options.command}").run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED

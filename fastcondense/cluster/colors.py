@@ -21,21 +21,32 @@ _OPAQUE_16_BITS = 2**16 - 1
 def quantize(
     image: Any, n_colors: int = 256, *, random_state: Any = None, n_jobs: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Reduce a picture to at most `n_colors` colours, with the least squared error found.
+    """Reduce a picture to a few colours, with the least squared error found.
 
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, 1 to 4 channels), or Pillow image
+        The picture, of any real type.
     n_colors : int
+        The most colours to use. A picture with no more is left unchanged.
     random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
     n_jobs : int or None
-        Threads. None follows Numba's thread count. The result does not depend on it.
+        The number of threads, which never changes the result. None follows Numba's count.
 
     Returns
     -------
-    palette : array of shape (colours,) or (colours, channels), of the picture's type
-    indices : array of shape (height, width), of the smallest unsigned type that will do
-        `palette[indices]` is the picture. It is unchanged if it had no more than `n_colors`.
+    palette : array of shape (colours,) or (colours, channels)
+        In the picture's type.
+    indices : array of shape (height, width)
+        In the smallest unsigned type that will do. `palette[indices]` is the picture.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> palette, indices = fc.quantize([[0, 2], [200, 202]], 2, random_state=0)
+    >>> palette[indices].tolist()
+    [[1, 1], [201, 201]]
     """
     check_number("n_colors", n_colors, 1, whole=True)
     picture, rng = _as_picture(image), as_generator(random_state)

@@ -7,18 +7,14 @@ import numpy as np
 
 from fastcondense.data.cells import Cells
 from fastcondense.inputs import blocks, float_type
-from fastcondense.kernels.columns import (
-    Residuals,
-    factorise,
-    find_loadings,
-    scan_columns,
-    spread_rows,
-)
+from fastcondense.kernels.columns import scan_columns
 from fastcondense.kernels.jit import frozen
+from fastcondense.search.linalg import leading_directions, serial_blas
+from fastcondense.search.ordering import bounds_of, by_group, group_sizes
 
 _MOST_FACTORS = 16
 _FACTORS_PER_PROTOTYPE = 2  # In float16, they then take no more room than the prototypes.
-_ROWS_PER_CLASS = 224  # A power of two would make the transposed rows collide in the cache.
+_ROWS_PER_CLASS = 224
 _SAMPLE_VALUES = 2**22
 
 
@@ -73,34 +69,44 @@ def pool(
     """Class c of part p is class `codes[p][c]` of the whole, and weighs `weight_sums[p][c]`."""
     rank, width = max(part.loadings.shape[1:] for part in parts)
     totals = np.bincount(np.concatenate(codes), np.concatenate(weight_sums))
-    stacks: list[list[np.ndarray]] = [[] for _ in totals]
-    for part, part_codes, part_weights in zip(parts, codes, weight_sums, strict=True):
-        for factors, number, mass in zip(part.loadings, part_codes, part_weights, strict=True):
-            stacks[number].append(factors.astype(np.float64) * np.sqrt(mass / totals[number]))
+    stacks = np.zeros((len(totals), np.bincount(np.concatenate(codes)).max(), rank, width))
+    filled = np.zeros(len(totals), int)
+    for part, own, weights in zip(parts, codes, weight_sums, strict=True):
+        shares = np.sqrt(weights / totals[own])[:, None, None]
+        stacks[own, filled[own], : part.loadings.shape[1]] = part.loadings * shares
+        filled[own] += 1
     # Stacked, a class's factors give the weighted mean of its correlations, at too high a rank.
-    loadings = np.empty((len(totals), rank, width))
-    for stack, out in zip(map(np.concatenate, stacks), loadings, strict=True):
-        factorise(stack.T.copy(), out)
-        out *= np.sqrt(np.square(stack).sum(axis=0))
-    return ColumnStatistics(
-        pool_columns([part.columns for part in parts]), loadings.astype(np.float16)
-    )
+    loadings = _factors(stacks.reshape(len(totals), -1, width), rank)
+    return ColumnStatistics(pool_columns([part.columns for part in parts]), loadings)
 
 
 def _loadings(
     X: np.ndarray, weights: np.ndarray, cells: np.ndarray, summary: Cells, codes: np.ndarray
 ) -> np.ndarray:
+    """From evenly spaced rows of each class, as standard scores within their cells."""
     n_classes, width = codes.max() + 1, X.shape[1]
     rank = min(width, _MOST_FACTORS, _FACTORS_PER_PROTOTYPE * len(codes) // n_classes)
-    wanted = min(_ROWS_PER_CLASS, _SAMPLE_VALUES // (width * n_classes) + 1)
-    rows, bounds = spread_rows(cells, frozen(codes, np.int32), n_classes, wanted)
-    residuals = Residuals(
-        cells[rows],
-        np.sqrt(weights[rows] / weights[rows].max()),
-        bounds,
-        frozen(summary.means),
-        frozen(summary.variances),
+    classes = np.append(codes, np.int32(n_classes))[cells]  # The rows of no cell come last.
+    sizes = group_sizes(classes)[:n_classes, None]
+    turns = np.arange(
+        max(min(_ROWS_PER_CLASS, _SAMPLE_VALUES // (width * n_classes), sizes.max()), rank)
     )
-    loadings = np.empty((n_classes, rank, width))
-    find_loadings(frozen(X[rows], float_type(X)), residuals, loadings)
-    return loadings.astype(np.float16)
+    places = np.minimum(turns * np.maximum(sizes, len(turns)) // len(turns), sizes - 1)
+    rows = by_group(classes)[bounds_of(sizes[:, 0])[:-1, None] + places]
+    inverses = np.divide(
+        1,
+        np.sqrt(summary.variances),
+        np.zeros(summary.variances.shape),
+        where=summary.variances > 0,
+    )
+    scores = (X[rows] - summary.means[cells[rows]]) * inverses[cells[rows]]
+    scores *= np.sqrt(weights[rows] / weights[rows].max() * (turns < sizes))[:, :, None]
+    scores /= np.maximum(np.sqrt(np.einsum("cnj,cnj->cj", scores, scores)), 1e-300)[:, None]
+    return _factors(scores, rank)
+
+
+def _factors(stacks: np.ndarray, rank: int) -> np.ndarray:
+    """For each table T, `rank` rows F with F.T @ F below T.T @ T; equal to it at full rank."""
+    basis = leading_directions(stacks.mT, rank, rounds=1)
+    with serial_blas():
+        return (basis @ stacks).astype(np.float16)

@@ -57,19 +57,52 @@ class CentersEstimator(
     cluster_centers_: np.ndarray
 
     def predict(self, X: Any) -> Any:
-        """The index of each row's nearest centre. For Dask input the answer is lazy."""
+        """Find each row's nearest centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows,)
+            Positions among the centres; lazy for Dask input.
+        """
         check_is_fitted(self)
         task = partial(_assign, self.cluster_centers_, self._algorithm(), columns(X))
         return answer(task, checked_rows(self, X, reset=False), self.n_jobs)
 
     def transform(self, X: Any) -> Any:
-        """Each row's Euclidean distance to every centre."""
+        """Measure each row's distance to every centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows, n_clusters)
+            Distances, in the estimator's metric; lazy for Dask input.
+        """
         check_is_fitted(self)
         task = partial(_transform, self.cluster_centers_, columns(X))
         return answer(task, checked_rows(self, X, reset=False), self.n_jobs)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia."""
+        """Score the centres on these rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`.
+
+        Returns
+        -------
+        float
+            Minus the inertia, so that higher is better.
+        """
         check_is_fitted(self)
         with threads.use(self.n_jobs, X):
             rng = np.random.default_rng(0)
@@ -77,9 +110,33 @@ class CentersEstimator(
             return -points.assess(self.cluster_centers_ * unit)[0] / unit / unit
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and find each row's nearest centre.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`.
+
+        Returns
+        -------
+        array of shape (rows,)
+            The same as `labels_`.
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and measure each row's distance to every centre.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`.
+
+        Returns
+        -------
+        array of shape (rows, n_clusters)
+            As from `transform`.
+        """
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     @property

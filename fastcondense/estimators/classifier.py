@@ -18,20 +18,45 @@ class PrototypeClassifier(LazyClassifierMixin, CondensingEstimator):
     __doc__ = f"""Classify by the nearest of a few prototypes, placed to do that well.
 
     They leave the data to do so. To train another model, use `Condenser`.
-    {SHARED_DOCS.format(parameters=_CLASS_PRIOR)}"""
+    {SHARED_DOCS.format(parameters=_CLASS_PRIOR)}
+    >>> fc.PrototypeClassifier(6, random_state=0).fit(X, y).predict(X[[0, 50]])
+    array([0, 1])
+    """
 
     class_prior: Any = None
     _classifies = True
 
     def predict(self, X: Any) -> Any:
-        """The most probable class of each row."""
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows,)
+            Labels; lazy for Dask input.
+        """
         rows = self._checked(X)
         return self.condensate_.predict(
             rows, class_prior=self.class_prior, algorithm=self.algorithm, n_jobs=self.n_jobs
         )
 
     def predict_proba(self, X: Any) -> Any:
-        """Calibrated probabilities, with a column for each of `classes_`."""
+        """Calibrated class probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            A column for each of `classes_`; lazy for Dask input.
+        """
         rows = self._checked(X)
         return self.condensate_.predict_proba(
             rows, class_prior=self.class_prior, n_jobs=self.n_jobs

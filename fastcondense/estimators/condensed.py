@@ -47,31 +47,39 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     Parameters
     ----------
     estimator : classifier or Pipeline
+        The learner. A copy of it is trained.
     condenser : Condenser or None
         By default, one with √(2 · rows · classes) prototypes.
-    train_on : "samples", "prototypes" or "weighted"
-        Rows drawn from the cells; the prototypes; or the prototypes, weighted by the rows that
-        they stand for. With the last two, `gamma="scale"`, `class_weight="balanced"` and a
-        pipeline's transformers keep the meaning that they have on all rows.
+    train_on : {"samples", "prototypes", "weighted"}
+        Rows drawn from the cells; the prototypes; or the prototypes, weighted by the rows that they
+        stand for. With the last two, `gamma="scale"`, `class_weight="balanced"` and a pipeline's
+        transformers keep the meaning that they have on all rows.
     n_samples : int or None
         Rows to draw. By default 8,000 or four for each prototype, whichever is more, but no more
         than were condensed. A class gets at least 32 if it had them and there is room.
-    fine_tune : int
-        Afterwards, give the learner's `partial_fit` so many real rows, of every class.
-    fine_tune_passes : int
-        How many times to give them.
+    fine_tune, fine_tune_passes : int
+        Afterwards, give the learner's `partial_fit` so many real rows, so many times.
     memory : str, joblib.Memory or None
-        Where to cache condensates, so that a search over the learner condenses once a fold.
+        Where to cache condensates, so that a search over the learner condenses once per fold.
     random_state : int, Generator, RandomState or None
-        For drawing rows. It and the condenser's stand in for each other where one is None.
-        The learner keeps its own.
+        For drawing rows. It and the condenser's stand in for each other where one is None. The
+        learner keeps its own.
 
     Attributes
     ----------
-    estimator_ : the fitted copy of `estimator`
-    condenser_ : the fitted copy of `condenser`
-    condensate_ : Condensate
-    classes_ : array
+    estimator_, condenser_ : estimators
+        The fitted copies.
+    condensate_, classes_ : Condensate and array
+        Those of `condenser_`.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> from sklearn.svm import SVC
+    >>> fc.CondensedClassifier(SVC(), random_state=0).fit(X, y).predict(X[[0, 50]])
+    array([0, 1])
     """
 
     estimator: Any
@@ -85,7 +93,22 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Condense and train. Weights shape the condensate, and reach the learner through it."""
+        """Condense and train. Weights reach the learner through the condensate.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Dense, sparse, on disk or in Dask. It is never changed.
+        y : array-like of shape (rows,)
+            The class of each row.
+        sample_weight : array-like of shape (rows,) or None
+            Rows of weight 0 are as good as absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         recipe = Recipe(self.estimator, self.train_on, self.n_samples)
         recipe.check()
         self._check_fine_tuning()
@@ -113,18 +136,66 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
         return self
 
     def predict(self, X: Any) -> Any:
+        """The learner's class for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows,)
+            Labels; lazy for Dask input.
+        """
         return self._ask("predict", X)
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
+        """The learner's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            A column for each of `classes_`; lazy for Dask input.
+        """
         return self._ask("predict_proba", X)
 
     @available_if(_learner_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithms of the learner's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            A column for each of `classes_`; lazy for Dask input.
+        """
         return self._ask("predict_log_proba", X)
 
     @available_if(_learner_has("decision_function"))
     def decision_function(self, X: Any) -> Any:
+        """The learner's scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+
+        Returns
+        -------
+        array of shape (rows,) or (rows, classes)
+            As the learner defines them; lazy for Dask input.
+        """
         return self._ask("decision_function", X)
 
     def __sklearn_tags__(self) -> Tags:

@@ -12,12 +12,26 @@ class Condenser(CondensingEstimator):
     __doc__ = f"""Shrink a labelled data set to prototypes that stay on the data.
 
     It is a sampler in the sense of imbalanced-learn, and works in its Pipeline.
-    {SHARED_DOCS.format(parameters="")}"""
+    {SHARED_DOCS.format(parameters="")}
+    >>> fc.Condenser(12, random_state=0).fit_resample(X, y)[0].shape
+    (12, 4)
+    """
 
     _classifies = False
 
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
-        """The prototypes and their labels. Frames and series come back as such."""
+        """Condense the rows, and return the result as a training set.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`.
+
+        Returns
+        -------
+        X_small, y_small : arrays, or frames and series if those were given
+            The prototypes and their labels.
+        """
         condensate = self.fit(X, y, sample_weight).condensate_
         return like_table(X, condensate.prototypes.copy()), _like_labels(y, condensate.labels)
 

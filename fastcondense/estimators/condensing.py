@@ -19,13 +19,13 @@ SHARED_DOCS = """
     ----------
     n_prototypes : int, float, dict, "sqrt", "elbow", "silhouette" or "auto"
         A total; a share of the rows; a count by class; √(rows / 2) for each class; each class's
-        elbow of inertia, or best silhouette; or the smallest total whose held-out accuracy is
-        within `budget_tolerance` of the best.
+        elbow of inertia, or best silhouette; or the smallest total that is accurate enough.
     budget_tolerance : float
+        How far under the best held-out accuracy that of "auto" may be.
     rule : "softmax", "pair" or None
         How to refine the k-means centres of each class, if at all.
-    metric : "auto", "euclidean", "standardized" or "learned"
-        Prototypes are always in the input's own columns and units.
+    metric : {{"auto", "euclidean", "standardized", "learned"}}
+        The distance. Prototypes are always in the input's own columns and units.
     n_components : int or None
         The most dimensions that the metric may have.
     fidelity : float or None
@@ -36,15 +36,15 @@ SHARED_DOCS = """
         The step's factor each round. By default the softmax rule's step falls linearly to 0, and
         the pair rule's by 0.95.
     temperature : float or None
-        Of the softmax, in squared distance. By default the softmax rule finds its own, and the
-        pair rule uses the published weights.
+        Of the softmax, in squared distance. By default the softmax rule finds its own, and the pair
+        rule uses the published weights.
     batch_size : int or None
         By default an eighth of the rows or fewer for the softmax rule, and all for the pair rule.
     max_iter : int or None
         The most rounds. Each ends by scoring the prototypes on all rows.
     patience : int
         Stop after so many rounds without a new best. The best is what is kept.
-    purity : "weighted" or "mean"
+    purity : {{"weighted", "mean"}}
         How cells are averaged in the pair rule's score and in `condensate_.purity`.
     min_cell_size : int
         Drop prototypes that are nearest to fewer rows, but never a class's last.
@@ -53,29 +53,36 @@ SHARED_DOCS = """
     snap : bool
         Replace each prototype by a real row of its class.
     class_weight : dict, "balanced" or None
-    algorithm : "auto", "brute", "kd_tree" or "projection"
-        Changes the speed, never the answer.
+        How much a row of each class counts. "balanced" makes all classes count the same.
+    algorithm : {{"auto", "brute", "kd_tree", "projection"}}
+        The search path. It changes the speed, never the answer.
     random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
     n_jobs : int or None
-        Threads. None follows Numba's thread count. The result does not depend on it.
+        The number of threads, which never changes the result. None follows Numba's count.
     verbose : int
-        Show a progress bar.{parameters}
+        Show a progress bar, if not 0.{parameters}
 
     Attributes
     ----------
     condensate_ : Condensate
+        The prototypes and their cells.
     classes_ : array
+        The distinct labels, sorted.
     history_ : dict of arrays "score", "active_share" and "step_size"
         Entry 0 is the start, and entry t is round t.
-    n_iter_ : int
-        The entries of `history_`.
-    best_iter_ : int
-        The entry of `history_` that was kept.
+    n_iter_, best_iter_ : int
+        The length of `history_`, and the entry that was kept.
     budget_curves_ : dict
         What a searched budget was read from: a curve for each class or, under None, for "auto".
     sample_indices_ : array, or None without `snap`
         The rows of X that the prototypes are.
-"""
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)"""
 
 _RESULTS = ("condensate_", "history_", "n_iter_", "best_iter_", "budget_curves_", "sample_indices_")
 
@@ -84,7 +91,22 @@ class CondensingEstimator(Parameters, BaseEstimator):
     _classifies: ClassVar[bool]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Condense the rows. Those of weight 0 are as good as absent."""
+        """Condense the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Dense, sparse, on disk or in Dask. It is never changed.
+        y : array-like of shape (rows,)
+            The class of each row.
+        sample_weight : array-like of shape (rows,) or None
+            Rows of weight 0 are as good as absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         settings, rng = self._settings(), as_generator(self.random_state)
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
@@ -96,10 +118,23 @@ class CondensingEstimator(Parameters, BaseEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add a batch. Memory follows the budget, and a refused batch changes nothing.
+        """Add a batch, or nothing if it is refused. The prototypes are fitted when next used.
 
-        Classes may appear at any time, so `classes` is needed only to refuse other labels. The
-        prototypes are fitted when next used.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            A batch, in memory.
+        y : array-like of shape (rows,)
+            The class of each row.
+        classes : array-like or None
+            Classes may appear at any time, so this is needed only to refuse other labels.
+        sample_weight : array-like of shape (rows,) or None
+            Rows of weight 0 are as good as absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             stream, fitted = getattr(self, "_stream", None), hasattr(self, "classes_")

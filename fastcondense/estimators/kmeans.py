@@ -18,29 +18,43 @@ class KMeans(CentersEstimator):
     Parameters
     ----------
     n_clusters : int
+        The number of centres.
     init : "k-means++", "random", array of shape (n_clusters, features), or callable
-        A callable is given `(X, n_clusters, random_state)`.
+        The first centres. A callable is given `(X, n_clusters, random_state)`.
     n_init : int or "auto"
         Runs, of which the best is kept. "auto" is 10 for "random" or a callable, and otherwise 1.
     max_iter : int
+        The most iterations in a run.
     tol : float
         Stop when the centres' squared shift is at most this times the mean variance of a feature.
     verbose : int
-        Show a progress bar.
+        Show a progress bar, if not 0.
     random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
     copy_x : bool
         Accepted for scikit-learn's sake. X is never changed.
-    algorithm : "auto", "brute", "kd_tree" or "projection"
-        Changes the speed, never the answer. "lloyd" and "elkan" mean "auto".
+    algorithm : {"auto", "brute", "kd_tree", "projection"}
+        The search path. It changes the speed, never the answer. "lloyd" and "elkan" mean "auto".
     n_jobs : int or None
-        Threads. None follows Numba's thread count. The result does not depend on it.
+        The number of threads, which never changes the result. None follows Numba's count.
 
     Attributes
     ----------
     cluster_centers_ : array of shape (n_clusters, features)
+        The centres.
     labels_ : array of shape (rows,)
+        Each row's nearest centre.
     inertia_ : float
+        The weighted sum of the squared distances to those.
     n_iter_ : int
+        The iterations of the best run.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> X = [[0.0], [1.0], [2.0], [10.0], [11.0], [12.0]]
+    >>> fc.KMeans(2, random_state=0).fit(X).inertia_
+    4.0
     """
 
     n_clusters: int = 8
@@ -56,6 +70,22 @@ class KMeans(CentersEstimator):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Dense, sparse, on disk or in Dask. It is never changed.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (rows,) or None
+            Rows of weight 0 are as good as absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         rng = as_generator(self.random_state)
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             points, _, unit = problem = self._problem(X, sample_weight, None, rng)

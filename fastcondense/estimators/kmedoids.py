@@ -36,31 +36,42 @@ class KMedoids(CentersEstimator):
     Parameters
     ----------
     n_clusters : int
+        The number of medoids.
     metric : str or callable
         "euclidean", "sqeuclidean", "manhattan" and "cosine" run in SIMD. With "precomputed", X
         holds each row's distances to the training rows. A callable is given two items of X, which
         may then be a list of anything. It and SciPy's "braycurtis", "canberra", "chebyshev",
         "correlation", "hamming" and "jaccard" seek medoids in a sample of 4,096 rows.
-    method : "pam" or "alternate"
+    method : {"pam", "alternate"}
         The swap search, or the textbook method, which ends at a higher loss.
     init : "auto", "k-medoids++", "random", "heuristic", "build", row numbers, or centres
         "auto" starts the swap search near k-means' centres if it can, and else is "k-medoids++".
     max_iter : int
-        Rounds. 0 keeps the start.
+        The most rounds. 0 keeps the start.
     random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
     verbose : int
-        Show a progress bar.
+        Show a progress bar, if not 0.
     n_jobs : int or None
-        Threads. None follows Numba's thread count. The result does not depend on it.
+        The number of threads, which never changes the result. None follows Numba's count.
 
     Attributes
     ----------
-    medoid_indices_ : array of shape (n_clusters,)
-    cluster_centers_ : those rows of X, or None with "precomputed"
+    medoid_indices_, cluster_centers_ : arrays
+        The medoids' row numbers, and those rows of X; None with "precomputed".
     labels_ : array of shape (rows,)
+        Each row's nearest medoid.
     inertia_ : float
         The weighted sum, over all rows, of the distance to the nearest medoid.
     n_iter_ : int
+        The rounds that were run.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> X = [[0.0], [1.0], [2.0], [10.0], [11.0], [12.0]]
+    >>> sorted(fc.KMedoids(2, random_state=0).fit(X).medoid_indices_.tolist())
+    [1, 4]
     """
 
     n_clusters: int = 8
@@ -74,6 +85,22 @@ class KMedoids(CentersEstimator):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Choose the medoids.
+
+        Parameters
+        ----------
+        X : array-like
+            Dense rows in memory, or what `metric` asks for.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (rows,) or None
+            Rows of weight 0 are as good as absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_number("n_clusters", self.n_clusters, 1, whole=True)
         check_number("max_iter", self.max_iter, 0, whole=True)
         check_choice("method", self.method, tuple(METHODS))
@@ -101,18 +128,15 @@ class KMedoids(CentersEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The index of each row's nearest medoid."""
         with threads.use(self.n_jobs, X):
             return self._assess(*self._new_items(X), None)[0]
 
     def transform(self, X: Any) -> np.ndarray:
-        """Each row's distance to every medoid."""
         with threads.use(self.n_jobs, X):
             distance, items = self._new_items(X)
             return distance.table(items, self._medoids)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia."""
         with threads.use(self.n_jobs, X):
             return -self._assess(*self._new_items(X), sample_weight)[1]
 

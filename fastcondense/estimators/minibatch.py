@@ -19,12 +19,16 @@ class MiniBatchKMeans(CentersEstimator):
 
     Parameters
     ----------
-    n_clusters, init, verbose, random_state, algorithm, n_jobs : as in `KMeans`
-    max_iter : int
-        The most passes' worth of batches.
-    batch_size : int
+    n_clusters, init : int, and str, array or callable
+        As in `KMeans`.
+    max_iter, batch_size : int
+        The most passes' worth of batches, and the rows in a batch.
+    verbose : int
+        Show a progress bar, if not 0.
     compute_labels : bool
         Whether to end by setting `labels_` and `inertia_` from all rows.
+    random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
     tol : float
         As in `KMeans`, for one step. 0 turns this test off.
     max_no_improvement : int or None
@@ -35,11 +39,22 @@ class MiniBatchKMeans(CentersEstimator):
         Starts, of which the best is run. "auto" is 3 for "random" or a callable, and otherwise 1.
     reassignment_ratio : float
         A centre that has won under this share of the most is moved, unless it holds a far cluster.
+    algorithm, n_jobs : str, and int or None
+        As in `KMeans`.
 
     Attributes
     ----------
-    cluster_centers_, labels_, inertia_, n_iter_ : as in `KMeans`
-    n_steps_ : int
+    cluster_centers_, labels_, inertia_ : arrays and float
+        As in `KMeans`.
+    n_iter_, n_steps_ : int
+        The passes' worth of batches, and the batches, that were used.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> X = [[0.0], [1.0], [2.0], [10.0], [11.0], [12.0]]
+    >>> fc.MiniBatchKMeans(2, random_state=0).partial_fit(X).inertia_
+    4.0
     """
 
     n_clusters: int = 8
@@ -59,6 +74,22 @@ class MiniBatchKMeans(CentersEstimator):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Dense, sparse, on disk or in Dask. It is never changed.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (rows,) or None
+            Rows of weight 0 are as good as absent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             self._rng = as_generator(self.random_state)
             problem = self._problem(X, sample_weight, None, self._rng)
@@ -85,7 +116,18 @@ class MiniBatchKMeans(CentersEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """One step on these rows. A batch that is refused leaves the model as it was."""
+        """Take one step. A batch that is refused leaves the model as it was.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            A batch in memory, as in `fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             fitted = getattr(self, "cluster_centers_", None)
             if fitted is not None and self._weighs_nothing(X, sample_weight):

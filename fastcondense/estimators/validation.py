@@ -65,7 +65,18 @@ def unchanged_on_error(estimator: Any) -> Iterator[None]:
 
 class LazyClassifierMixin(ClassifierMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. Of Dask input, only labels and weights come to the client."""
+        """The accuracy. Of Dask input, only labels and weights come to the client.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`.
+
+        Returns
+        -------
+        float
+            The weighted share of rows that `predict` gets right.
+        """
         from sklearn.metrics import accuracy_score  # Slow to import, and no fit needs it.
 
         columns = self.predict(X), y, sample_weight

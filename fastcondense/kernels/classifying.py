@@ -12,20 +12,59 @@ _STACK = 4096  # Features and components of a row that fit on the stack.
 
 
 class Model(NamedTuple):
-    """A condensate as plain arrays. A row x maps to `clip((x - offset) * scale) @ matrix`."""
+    """A condensate as plain arrays. A row x maps to `clip((x - offset) * scale) @ matrix`.
 
-    prototypes: np.ndarray  # (prototypes, components), mapped
-    classes: np.ndarray  # (prototypes,) positions in the condensate's `classes`
-    handicaps: np.ndarray  # (prototypes,) on squared distance; 1 without class weights or a prior
-    offset: np.ndarray  # (features,)
-    scale: np.ndarray  # (features,)
-    matrix: np.ndarray  # (features, components); empty for the identity
-    limit: float  # The bound of the clip, which keeps a wild value from overflowing.
+    Attributes
+    ----------
+    prototypes, classes : arrays of shape (prototypes, components) and (prototypes,)
+        The mapped prototypes, and the positions of their labels in the condensate's `classes`.
+    handicaps : array of shape (prototypes,)
+        Factors on squared distance; 1 without class weights or a prior.
+    offset, scale, matrix, limit : arrays and float
+        The map. An empty matrix is the identity. The clip at `limit` keeps values from overflowing.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> fc.Condenser(9).fit(X, y).condensate_.arrays().prototypes.shape
+    (9, 4)
+    """
+
+    prototypes: np.ndarray
+    classes: np.ndarray
+    handicaps: np.ndarray
+    offset: np.ndarray
+    scale: np.ndarray
+    matrix: np.ndarray
+    limit: float
 
 
 @kernel
 def classify(model: Model, row: np.ndarray) -> int:
-    """The position of the row's class in the condensate's `classes`; -1 if it is not finite."""
+    """Classify one row.
+
+    Parameters
+    ----------
+    model : Model
+        What `Condensate.arrays` returned.
+    row : float array of shape (features,)
+        In the input's units.
+
+    Returns
+    -------
+    int
+        The position of its class in the condensate's `classes`; -1 if it is not finite.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> fc.kernels.classify(fc.Condenser(9).fit(X, y).condensate_.arrays(), X[0])
+    0
+    """
     (k, components), d, dtype = model.prototypes.shape, len(model.offset), model.prototypes.dtype
     if len(row) != d:
         raise ValueError("row must have one value for each of the model's features.")

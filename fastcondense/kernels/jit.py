@@ -1,5 +1,6 @@
 """The kinds of compiled function, with every option that callees inherit set explicitly."""
 
+import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -7,11 +8,9 @@ from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.extending import register_jitable
 
-from fastcondense.kernels import threads
-from fastcondense.kernels.cache import KernelCache
+from fastcondense.kernels import compat, threads
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,7 +37,7 @@ def loop_body(function: Callable[P, R]) -> Callable[P, R]:
 def kernel(function: Callable[P, R], parallel: bool = False) -> Callable[P, R]:
     """A function that Python calls, cached on disk wherever there is a writable folder."""
     dispatcher = numba.njit(parallel=parallel, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
+    compat.cache_on_disk(dispatcher)
     return dispatcher
 
 
@@ -79,24 +78,15 @@ def share(worker: int, workers: int, total: int) -> tuple[int, int]:
     return worker * total // workers, (worker + 1) * total // workers
 
 
-class _CompileNotice(event.Listener):
-    """Tell a person at a terminal, once, why the first call is slow."""
-
-    told = False
-
-    def on_start(self, compilation: Any) -> None:
-        ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("fastcondense.")
-        if ours and not self.told and sys.stderr and sys.stderr.isatty():
-            self.told = True
-            print(
-                "fastcondense: compiling kernels. They are cached for next time.", file=sys.stderr
-            )
-
-    def on_end(self, compilation: Any) -> None:
-        pass
+@functools.cache
+def _tell_of_compiling() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        print("fastcondense: compiling kernels. They are cached for next time.", file=sys.stderr)
 
 
-event.register("numba:compile", _CompileNotice())
+compat.on_compile(
+    lambda f: _tell_of_compiling() if str(f.__module__).startswith("fastcondense.") else None
+)
 
 
 def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:

@@ -1,9 +1,9 @@
-"""The little linear algebra that fits need. BLAS would change its bits with the thread count."""
+"""Products and rescaling of many rows. BLAS would change its bits with the thread count."""
 
 import numpy as np
 from numba import prange
 
-from fastcondense.kernels.jit import frozen, inline, kernel, light_kernel, share
+from fastcondense.kernels.jit import frozen, inline, light_kernel, share
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -17,12 +17,8 @@ from fastcondense.kernels.simd import (
     store_part,
 )
 from fastcondense.kernels.tiles import tile_count
-from fastcondense.kernels.vectors import dot, max_abs_value
 
 _HEIGHT, _DEPTH = 16 * PANEL, 192  # Of the part of a product's left side that stays in cache.
-_SPARE, _ROUNDS = 16, 3  # Extra directions, and rounds, that make subspace iteration converge.
-_SWEEPS = 20
-_SOLVER_ROUNDS, _RIDGE = 10, 0.003
 
 
 @light_kernel
@@ -101,100 +97,3 @@ def _add_panel(
             sums[p] = fma(values, left[np.uint64(min(p, last)), i], sums[p])
     for p in range(PANEL):
         store_part(out[np.uint64(min(p, last))], column, sums[p])
-
-
-@kernel
-def orthonormalize(vectors: np.ndarray) -> None:
-    """Gram-Schmidt on float64 rows, in place. A row that adds no direction becomes zero."""
-    for i in range(len(vectors)):
-        vector = vectors[i]
-        before = dot(vector, vector)
-        for earlier in range(i):
-            overlap = dot(vector, vectors[earlier])
-            for j in range(len(vector)):
-                vector[j] -= overlap * vectors[earlier, j]
-        after = dot(vector, vector)
-        scale = after**-0.5 if after > 1e-10 * before else 0.0
-        for j in range(len(vector)):
-            vector[j] *= scale
-
-
-def leading_directions(centred: np.ndarray, count: int, rounds: int) -> np.ndarray:
-    """Orthonormal rows that nearly span the first principal components, by subspace iteration."""
-    basis = np.random.default_rng(0).random((count, centred.shape[1])) - 0.5
-    for _ in range(rounds):
-        basis = _times_scatter(basis, centred)
-        orthonormalize(basis)
-    return basis
-
-
-def _times_scatter(vectors: np.ndarray, centred: np.ndarray) -> np.ndarray:
-    """vectors @ centred.T @ centred, as float64."""
-    return multiply(multiply(centred, vectors).T, centred.T).astype(np.float64)
-
-
-def _scale_down(values: np.ndarray) -> np.ndarray:
-    return values / (max_abs_value(frozen(values).ravel()) or 1)
-
-
-def principal_components(X: np.ndarray, count: int) -> np.ndarray:
-    """The first principal directions as rows, the widest first."""
-    centred = X - X[0]
-    centred -= centred.mean(axis=0)
-    centred = _scale_down(centred)
-    basis = leading_directions(centred, min(count + _SPARE, centred.shape[1]), _ROUNDS)
-    scores = multiply(centred, basis).T.astype(np.float64)
-    return multiply(eigenvectors(multiply(scores, scores))[:count], basis.T)
-
-
-def solve_covariance(centred: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Rows near `targets @ inverse(covariance)`, up to scale.
-
-    Conjugate gradients stop early, which keeps directions that only seem thin from taking over.
-    """
-    centred = _scale_down(centred)
-    ridge = _RIDGE * np.einsum("ij,ij->j", centred, centred).mean()
-    solution, residual, direction = np.zeros(targets.shape), targets.astype(np.float64), targets
-    for _ in range(_SOLVER_ROUNDS):
-        image = _times_scatter(direction, centred) + (ridge or 1) * direction
-        before = np.square(residual).sum(axis=1, keepdims=True) + 1e-30
-        step = before / ((direction * image).sum(axis=1, keepdims=True) + 1e-30)
-        solution, residual = solution + step * direction, residual - step * image
-        direction = residual + np.square(residual).sum(axis=1, keepdims=True) / before * direction
-    return solution
-
-
-@kernel
-def eigenvectors(symmetric: np.ndarray) -> np.ndarray:
-    """Those of a positive semi-definite matrix, as rows, the largest eigenvalue's first.
-
-    This is one-sided Jacobi: rotate pairs of rows until all are orthogonal.
-    """
-    size = len(symmetric)
-    rows = np.zeros((size, 2 * size))  # The matrix, beside the rotations so far.
-    for i in range(size):
-        rows[i, size + i] = 1
-        for j in range(size):
-            rows[i, j] = symmetric[i, j]
-    for _ in range(_SWEEPS):
-        rotations = 0
-        for i in range(size):
-            for j in range(i + 1, size):
-                rotations += _rotate(rows[i], rows[j], size)
-        if not rotations:
-            break
-    return rows[:, size:]
-
-
-@inline
-def _rotate(a: np.ndarray, b: np.ndarray, size: int) -> bool:
-    """Make the first `size` entries of a and b orthogonal, with a's the longer."""
-    first, second = dot(a[:size], a[:size]), dot(b[:size], b[:size])
-    overlap = dot(a[:size], b[:size])
-    if overlap * overlap <= 1e-18 * first * second and first >= second:
-        return False
-    angle = np.arctan2(2 * overlap, first - second) / 2
-    cosine, sine = np.cos(angle), np.sin(angle)
-    for j in range(len(a)):
-        a[j], b[j] = cosine * a[j] + sine * b[j], cosine * b[j] - sine * a[j]
-    return True

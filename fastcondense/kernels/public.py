@@ -30,7 +30,23 @@ _ONE_WORKER = np.intp(1)  # Numba would compile each pass anew for a literal 1.
 
 @kernel
 def nearest(X: np.ndarray, centers: np.ndarray, distances: np.ndarray, indices: np.ndarray) -> None:
-    """Fill `distances` and `indices`, each (rows, m), with each row's m nearest centres."""
+    """Find each row's m nearest centres.
+
+    Parameters
+    ----------
+    X, centers : float arrays of shape (rows, features) and (centres, features)
+        Finite, and below 1e120.
+    distances, indices : arrays of shape (rows, m)
+        Outputs: Euclidean distances, ascending, and the centres at those.
+
+    Examples
+    --------
+    >>> import numpy as np, fastcondense as fc
+    >>> distances, indices = np.empty((2, 1)), np.empty((2, 1), int)
+    >>> fc.kernels.nearest(np.eye(2), np.eye(2)[[1, 0]], distances, indices)
+    >>> indices.tolist()
+    [[1], [0]]
+    """
     if distances.shape != indices.shape or len(indices) != len(X):
         raise ValueError("distances and indices must both have shape (rows, m).")
     if not 1 <= indices.shape[1] <= len(centers):
@@ -45,10 +61,27 @@ def nearest(X: np.ndarray, centers: np.ndarray, distances: np.ndarray, indices: 
 def lloyd_step(
     X: np.ndarray, weights: np.ndarray, centers: np.ndarray, means: np.ndarray, labels: np.ndarray
 ) -> float:
-    """Write each row's nearest centre to `labels`, and each cell's mean to `means`.
+    """Take one step of k-means.
 
-    `means` may be `centers` itself. An empty cell keeps its centre. Returns the inertia before
-    the move.
+    Parameters
+    ----------
+    X, weights, centers : float arrays
+        The rows, their weights and the centres, as in `nearest`.
+    means, labels : arrays of shape (centres, features) and (rows,)
+        Outputs: each cell's mean, and each row's nearest centre. `means` may be `centers` itself.
+        An empty cell keeps its centre.
+
+    Returns
+    -------
+    float
+        The inertia before the move.
+
+    Examples
+    --------
+    >>> import numpy as np, fastcondense as fc
+    >>> X, y, weights = np.array([[0.0], [2.0], [9.0]]), np.array([0, 0, 1]), np.ones(3)
+    >>> fc.kernels.lloyd_step(X, weights, X[[0, 2]], np.empty((2, 1)), np.empty(3, int))
+    4.0
     """
     if means.shape != centers.shape or len(labels) != len(X):
         raise ValueError("means must have the shape of centers, and labels a value for each row.")
@@ -79,10 +112,32 @@ def refine_step(
     temperature: float,
     fidelity: float,
 ) -> int:
-    """Write to `moved` each prototype plus `rate` times the mean force on it.
+    """Move each prototype by the mean force on it.
 
-    A `temperature` above 0 gives the softmax rule, and 0 the pair rule, which has no `fidelity`.
-    `moved` may be `prototypes` itself. Returns how many rows were active.
+    Parameters
+    ----------
+    X, y, weights : arrays
+        The rows, their classes as numbers from 0, and their weights.
+    prototypes, labels : arrays
+        The prototypes and their classes.
+    moved : array of shape (prototypes, features)
+        Output. It may be `prototypes` itself.
+    rate : float
+        What the mean force is multiplied by.
+    temperature, fidelity : float
+        Those of the softmax rule. A temperature of 0 gives the pair rule, which has no fidelity.
+
+    Returns
+    -------
+    int
+        How many rows were active.
+
+    Examples
+    --------
+    >>> import numpy as np, fastcondense as fc
+    >>> X, y, weights = np.array([[0.0], [2.0], [9.0]]), np.array([0, 0, 1]), np.ones(3)
+    >>> fc.kernels.refine_step(X, y, weights, X[1:], y[1:], np.empty((2, 1)), 0.5, 0.0, 0.0)
+    3
     """
     if moved.shape != prototypes.shape:
         raise ValueError("moved must have the shape of prototypes.")
@@ -104,7 +159,23 @@ def refine_step(
 def count_classes(
     X: np.ndarray, y: np.ndarray, weights: np.ndarray, prototypes: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Fill `counts`, (prototypes, classes), with the weight of each class in each cell."""
+    """Weigh each class in each prototype's cell.
+
+    Parameters
+    ----------
+    X, y, weights, prototypes : arrays
+        As in `refine_step`.
+    counts : array of shape (prototypes, classes)
+        Output.
+
+    Examples
+    --------
+    >>> import numpy as np, fastcondense as fc
+    >>> X, y, weights = np.array([[0.0], [2.0], [9.0]]), np.array([0, 0, 1]), np.ones(3)
+    >>> fc.kernels.count_classes(X, y, weights, X[1:], counts := np.empty((2, 2)))
+    >>> counts.tolist()
+    [[2.0, 0.0], [0.0, 1.0]]
+    """
     if len(counts) != len(prototypes) or not counts.shape[1]:
         raise ValueError("counts must have shape (prototypes, classes).")
     rule, labels = Rule(COUNT_ONLY, 1, 0.0, 0.0, 0.0, False), np.zeros(len(counts), np.int32)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastcondense.data.dataset import Prototypes
 from fastcondense.data.memory import MemoryDataset
-from fastcondense.kernels.adam import BETA1, BETA2, Adam, bias_correction
+from fastcondense.kernels.adam import Adam
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.metric_gradient import link_scatter
@@ -34,9 +34,7 @@ def learn_map(rows: MemoryDataset, start: Prototypes) -> tuple[np.ndarray, Proto
         adam.step(sums.forces, RATE * left * scales.width, scales.epsilon * len(batch))
         weights = batch.weights * scales.class_weights[batch.codes]
         scatter = link_scatter(batch.X, frozen(prototypes.points), weights, links, sums.forces)
-        adam.positions = multiply(
-            adam.positions, linear_map.step(scatter, left, bias_correction(adam.steps))
-        )
+        adam.positions = multiply(adam.positions, linear_map.step(scatter, left))
         prototypes = start._replace(points=adam.positions.astype(rows.X.dtype))
     return linear_map.matrix, prototypes
 
@@ -48,22 +46,22 @@ class _LinearMap:
         columns = residuals.T.astype(np.float64)
         self._spread = multiply(columns, columns)
         self.size, self._identity = np.trace(self._spread), np.eye(len(columns))
-        self.matrix, self._velocity, self._energy = self._identity, 0 * self._identity, 0.0
+        self.matrix, self._adam = self._identity, Adam(np.zeros((1, self._identity.size)))
 
-    def step(self, scatter: np.ndarray, left: float, warm_up: float) -> np.ndarray:
+    def step(self, scatter: np.ndarray, left: float) -> np.ndarray:
         """Shrink the directions in which rows pull, and stretch those in which they push."""
         d = len(scatter)
         gradient = (scatter + scatter.T) / 2 - self._spread * (np.trace(scatter) / self.size)
         gradient.flat[:: d + 1] *= _COLUMN_EMPHASIS
-        self._velocity = BETA1 * self._velocity + (1 - BETA1) * gradient
-        self._energy = BETA2 * self._energy + (1 - BETA2) * np.square(gradient).sum() / d
+        self._adam.positions[:] = 0  # Then it holds one step alone.
+        self._adam.step(gradient.reshape(1, -1), _MAP_RATE * np.sqrt(d), np.finfo(float).tiny)
         shrinkage = _SHRINKAGE if d < _WIDE else _WIDE_SHRINKAGE
-        gram = self.matrix @ self.matrix.T
-        move = _MAP_RATE * warm_up / (np.sqrt(self._energy) or 1) * self._velocity
+        gram = multiply(self.matrix, self.matrix)
+        move = self._adam.positions.reshape(d, d)
         move += shrinkage * (gram * (d / np.trace(gram)) - self._identity)
         change = self._identity - left * move / max(1, 2 * np.abs(move).max())
-        spread = change @ self._spread @ change.T
+        spread = multiply(multiply(change, self._spread), change)
         growth = np.trace(spread) / self.size
         self._spread, change = spread / growth, change / np.sqrt(growth)
-        self.matrix = change @ self.matrix
+        self.matrix = multiply(change, self.matrix.T)
         return change

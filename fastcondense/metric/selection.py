@@ -7,14 +7,10 @@ from fastcondense.cluster.per_class import per_class_kmeans
 from fastcondense.data.dataset import COUNT, Prototypes
 from fastcondense.data.memory import MemoryDataset
 from fastcondense.data.moments import cell_moments
-from fastcondense.kernels.linear import (
-    multiply,
-    orthonormalize,
-    principal_components,
-    solve_covariance,
-)
+from fastcondense.kernels.linear import multiply
 from fastcondense.metric.learning import learn_map
 from fastcondense.metric.scaling import best_scaling, standardized
+from fastcondense.search.linalg import orthonormal, principal_components, solve_covariance
 from fastcondense.search.metric import Metric
 
 MIN_VALIDATION_ROWS = 32  # Fewer cannot tell two fits apart.
@@ -110,23 +106,15 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
 
 def _telling_directions(rows: MemoryDataset, count: int) -> np.ndarray:
     """The widest directions, and before them any that separate classes though they vary little."""
-    weight_sums, means, _ = cell_moments(rows.X, rows.weights, rows.codes, rows.X[: rows.n_classes])
+    sizes, means, _ = cell_moments(rows.X, rows.weights, rows.codes, rows.X[: rows.n_classes])
     between = principal_components(means, min(rows.n_classes - 1, max(count // 4, 2), count))
     residuals = rows.X - means.astype(rows.X.dtype)[rows.codes]
     discriminants = solve_covariance(residuals, between)
     widest = principal_components(rows.X, count)
     if count >= _WIDEST:  # There is room for most of the signal, so only what is left out counts.
-        outside = _orthonormal(widest, discriminants)[count:]
-        signal = weight_sums @ np.square(
-            multiply(means - weight_sums @ means / weight_sums.sum(), outside)
-        )
-        noise = np.square(multiply(residuals, outside)).mean(axis=0) * weight_sums.sum()
-        discriminants = np.concatenate([discriminants[signal > _TELLING * noise], between])
-    directions = _orthonormal(discriminants, widest)
-    return directions[np.argsort(~directions.any(axis=1), kind="stable")[:count]]
-
-
-def _orthonormal(*parts: np.ndarray) -> np.ndarray:
-    directions = np.concatenate(parts)
-    orthonormalize(directions)
-    return directions
+        outside = orthonormal(np.concatenate([widest, discriminants]))[count:]
+        signal = sizes @ np.square(multiply(means - sizes @ means / sizes.sum(), outside))
+        noise = np.square(multiply(residuals, outside)).mean(axis=0) * sizes.sum()
+        telling = discriminants[: len(outside)][signal > _TELLING * noise]
+        discriminants = np.concatenate([telling, between])
+    return orthonormal(np.concatenate([discriminants, widest])[:count])

@@ -1,7 +1,7 @@
 """`.npz` files that are safe to read whoever made them."""
 
 import io
-import re
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -13,32 +13,16 @@ from numpy.lib import format as npy
 # The most that unpacking may add to a file's size. Larger contents are written uncompressed.
 MOST_GROWTH = 2**24
 
-# The entries of an .npy header. NumPy's own parser takes longer than unpacking most arrays.
-_HEADER = re.compile(
-    r"""(?=.*descr['"]\s*:\s*['"]([<>|=]?[a-zA-Z]\d*(?:\[\w+\])?)['"])"""
-    r"""(?=.*fortran_order['"]\s*:\s*(True|False))"""
-    r"""(?=.*shape['"]\s*:\s*\(([\d,\s]*)\))""",
-    re.DOTALL,
-)
-_LENGTH_BYTES, _LONGEST_HEADER = {(1, 0): 2, (2, 0): 4}, 10_000
+_HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
 # What zipfile and NumPy raise on bytes that are not what they claim to be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError)
+_BAD_HEADER = (ValueError, SyntaxError, tokenize.TokenError, OverflowError)
 
 
 def pack(arrays: Mapping[str, Any]) -> bytes:
-    small = sum(array.nbytes for array in arrays.values()) <= MOST_GROWTH
-    method, buffer = zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED, io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, array in arrays.items():
-            undated = zipfile.ZipInfo(f"{name}.npy")
-            archive.writestr(undated, _header(array) + array.tobytes(), method)
+    small, buffer = sum(array.nbytes for array in arrays.values()) <= MOST_GROWTH, io.BytesIO()
+    (np.savez_compressed if small else np.savez)(buffer, **arrays)
     return buffer.getvalue()
-
-
-def _header(array: np.ndarray) -> bytes:
-    text = str({"descr": array.dtype.str, "fortran_order": False, "shape": array.shape})
-    text += " " * (-(npy.MAGIC_LEN + 2 + len(text) + 1) % npy.ARRAY_ALIGN) + "\n"
-    return npy.magic(1, 0) + len(text).to_bytes(2, "little") + text.encode()
 
 
 class Archive:
@@ -65,19 +49,16 @@ class Archive:
         try:
             with self._zip.open(member) as file:
                 return _parse(io.BytesIO(file.read(member.file_size)))
-        except (*_DAMAGE, ValueError) as error:
+        except (*_DAMAGE, *_BAD_HEADER) as error:
             raise ValueError(f"{name!r} is damaged ({error})") from error
 
 
 def _parse(file: io.BytesIO) -> np.ndarray:
-    if (version := npy.read_magic(file)) not in _LENGTH_BYTES:
+    if (version := npy.read_magic(file)) not in _HEADER_READERS:
         raise ValueError(f"its .npy version is {version}")
-    length = int.from_bytes(file.read(_LENGTH_BYTES[version]), "little")
-    if length > _LONGEST_HEADER or not (header := _HEADER.match(file.read(length).decode())):
-        raise ValueError("its header does not describe a plain array")
-    dtype, shape = np.dtype(header[1]), list(map(int, header[3].replace(",", " ").split()))
-    if dtype.hasobject:
-        raise ValueError("it holds pickled objects")
+    shape, by_columns, dtype = _HEADER_READERS[version](file)
+    if dtype.kind in "OV" or min(shape, default=0) < 0:
+        raise ValueError("it holds pickled objects" if dtype.hasobject else "it is no plain array")
     values = np.frombuffer(file.getvalue(), dtype, offset=file.tell())
-    values = values.reshape(shape, order="F" if header[2] == "True" else "C")
+    values = values.reshape(shape, order="F" if by_columns else "C")
     return values.astype(dtype.newbyteorder("="), order="C")

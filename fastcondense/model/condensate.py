@@ -31,29 +31,34 @@ from fastcondense.search.paths import ALGORITHMS
 class Condensate:
     """Labelled prototypes that do the work of a data set's rows. It is immutable.
 
+    Get one from a fitted estimator, `load` or `merge`. A prototype's *cell* is the rows nearest to
+    it.
+
     Attributes
     ----------
-    prototypes : array of shape (prototypes, features), in the input's columns and units
-    labels : array of shape (prototypes,)
-    weights : array of shape (prototypes,)
-        The weight of the rows of its own class that each stands for.
-    purity : float
-        The mean of `cell_purity`, by default weighted by the cells' sizes.
-    cell_purity : array of shape (prototypes,)
-        The share of the largest class among all the rows nearest to each; 0 if none is.
-    classes : the distinct labels, sorted
-    class_masses : array of shape (classes,)
-        The weight of all the rows of each class.
-    n_singletons : int
-        The cells that stand for a single row, and so hold a copy of it.
+    prototypes, labels : arrays of shape (prototypes, features) and (prototypes,)
+        In the input's columns and units.
+    purity, cell_purity : float, and array of shape (prototypes,)
+        The share of the largest class in a cell: on average, and in each. An empty cell has 0.
     metric : Metric
-    cells : Cells
-    population : Population
+        The linear map after which distances are Euclidean.
+    cells, population : Cells and ColumnStatistics
+        The moments of each cell, and each column's range and correlations. `sample` draws on them.
     sharpness : float
         The exponent in `predict_proba`.
     class_factors : array of shape (classes,)
         What class weights multiply each class's odds by.
     feature_names : tuple of str, or None
+        The columns' names, if all were text.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> condensate = fc.Condenser(9, random_state=0).fit(X, y).condensate_
+    >>> fc.Condensate.from_bytes(condensate.to_bytes()).sample(30)[0].shape
+    (30, 4)
     """
 
     prototypes: np.ndarray
@@ -92,18 +97,22 @@ class Condensate:
 
     @property
     def weights(self) -> np.ndarray:
+        """The weight of the rows of its own class that each prototype stands for."""
         return self.cells.weights
 
     @cached_property
     def classes(self) -> np.ndarray:
+        """The distinct labels, sorted."""
         return frozen(np.unique(self.labels))
 
     @cached_property
     def class_masses(self) -> np.ndarray:
+        """The weight of all the rows of each class."""
         return frozen(np.bincount(self._codes, self.weights))
 
     @property
     def n_singletons(self) -> int:
+        """How many cells stand for a single row, and so hold a copy of it."""
         return int(np.count_nonzero(self.cells.counts == 1))
 
     def sample(
@@ -115,11 +124,25 @@ class Condensate:
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Draw `n` rows and their labels from the cells, to train any model on.
+        """Draw rows from the cells, to train any model on.
 
-        Classes come in their true proportions or, if `balanced`, in equal ones. Each gets at least
-        `min_per_class` rows, or as many as it had. Constant, binary and integer columns stay so,
-        and all stay within their range.
+        Parameters
+        ----------
+        n : int
+            How many rows to draw.
+        balanced : bool
+            Give the classes equal shares, in place of their true ones.
+        min_per_class : int
+            Each class gets at least so many rows, or as many as it had.
+        random_state : int, Generator, RandomState or None
+            Give an int for results that repeat.
+        n_jobs : int or None
+            The number of threads, which never changes the result. None follows Numba's count.
+
+        Returns
+        -------
+        X, y : arrays of shape (n, features) and (n,)
+            Constant, binary and integer columns stay so, and all stay within their range.
         """
         check_number("n", n, 1, whole=True)
         check_number("min_per_class", min_per_class, 1, whole=True)
@@ -134,31 +157,82 @@ class Condensate:
         return rows, self.labels[sources]
 
     def to_bytes(self) -> bytes:
-        """The contents of the file that `save` writes."""
+        """Save without a file.
+
+        Returns
+        -------
+        bytes
+            What `save` would write.
+        """
         return pack(to_arrays(vars(self)))
 
     @classmethod
     def from_bytes(cls, contents: bytes, name: str = "these bytes") -> Self:
-        """The inverse of `to_bytes`. Errors call the contents by `name`."""
+        """Load without a file.
+
+        Parameters
+        ----------
+        contents : bytes
+            What `to_bytes` returned.
+        name : str
+            What an error calls them.
+
+        Returns
+        -------
+        Condensate
+            It predicts and samples as the saved one did.
+        """
         try:
             return cls(**from_archive(Archive(contents)))
         except ValueError as error:
             raise ValueError(f"Cannot load a condensate from {name}: {error}.") from error
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write an `.npz` file at exactly `path`. A file already there stays until it is done."""
+        """Write an `.npz` file. A file already there stays until the new one is complete.
+
+        Parameters
+        ----------
+        path : str or path-like
+            No extension is added.
+        """
         with replacing(path) as file:
             file.write(self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> Self:
-        """Read what `save` wrote. Any other file raises ValueError, and none can run code."""
+        """Read what `save` wrote. Any other file raises ValueError, and none can run code.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+
+        Returns
+        -------
+        Condensate
+            It predicts and samples as the saved one did.
+        """
         return cls.from_bytes(Path(path).read_bytes(), os.fspath(path))
 
     def nearest(
         self, X: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Distances, in the metric, to each row's `k` nearest prototypes, and their indices."""
+        """Find each row's nearest prototypes, in the condensate's metric.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+        k : int
+            How many to find.
+        algorithm, n_jobs : str, and int or None
+            As in `fc.nearest`.
+
+        Returns
+        -------
+        distances, indices : arrays of shape (rows, k)
+            The nearest comes first.
+        """
         with threads.use(n_jobs, X):
             return self._predictor.nearest(X, k, algorithm)
 
@@ -167,7 +241,19 @@ class Condensate:
     ) -> Any:
         """The most probable class: the nearest prototype's, unless weights or a prior tilt it.
 
-        For Dask input, this and `predict_proba` are lazy.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+        class_prior : dict, sequence or None
+            The classes' rates where the model is used, by class or in the order of `classes`.
+        algorithm, n_jobs : str, and int or None
+            As in `fc.nearest`.
+
+        Returns
+        -------
+        array of shape (rows,)
+            Labels; lazy for Dask input.
         """
         if class_prior is None and (codes := self._predictor.few_classes(X)) is not None:
             return self.classes[codes]
@@ -175,15 +261,37 @@ class Condensate:
         return answer(partial(self._labels, self._factors(class_prior), algorithm), X, n_jobs)
 
     def predict_proba(self, X: Any, *, class_prior: Any = None, n_jobs: int | None = None) -> Any:
-        """Calibrated probabilities, with a column for each of `classes`. None is exactly 0.
+        """Calibrated class probabilities, of which none is exactly 0.
 
-        `class_prior` gives the classes' rates where the model is used, if they differ from those
-        in training: a dict by class, or a sequence in the order of `classes`.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Rows with the columns that were fitted.
+        class_prior : dict, sequence or None
+            The classes' rates where the model is used, by class or in the order of `classes`.
+        n_jobs : int or None
+            The number of threads, which never changes the result. None follows Numba's count.
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            A column for each of `classes`; lazy for Dask input.
         """
         return answer(partial(self._predictor.probabilities, self._factors(class_prior)), X, n_jobs)
 
     def arrays(self, class_prior: Any = None) -> Model:
-        """All that `fc.kernels.classify` needs, the metric included, as a named tuple of arrays."""
+        """Pack the model for compiled code.
+
+        Parameters
+        ----------
+        class_prior : dict, sequence or None
+            The classes' rates where the model is used, by class or in the order of `classes`.
+
+        Returns
+        -------
+        Model
+            All that `fc.kernels.classify` needs, the metric included.
+        """
         return self._predictor.model(self._factors(class_prior), self.prototypes.dtype)
 
     @cached_property

@@ -12,9 +12,26 @@ from fastcondense.plot.common import axes, class_legend, colours, fitted
 
 
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
-    """A fitted estimator's purity after each round, and the round that it rolled back to.
+    """Draw the purity after each round, and ring the round that was kept.
 
-    The softmax rule does not vote, so its purity is the share of rows with their cell's label.
+    Parameters
+    ----------
+    model : fitted Condenser, PrototypeClassifier or CondensedClassifier
+        The softmax rule does not vote, so its purity is the share of rows with their cell's label.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.history(fc.Condenser(9).fit(X, y))
     """
     model, ax = fitted(model), axes(ax)
     scores, kept = model.history_["score"], model.best_iter_
@@ -29,7 +46,29 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None = None) -> Axes:
-    """The "accuracy" or "balanced_accuracy" from `evaluate`, against each budget's bytes."""
+    """Draw a score against each budget's bytes.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        What `evaluate` returned.
+    score : {"accuracy", "balanced_accuracy"}
+        The score to draw.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.budgets(fc.evaluate(X, y, [6, 12]))
+    """
     check_choice("score", score, ("accuracy", "balanced_accuracy"))
     ax = axes(ax)
     *results, everything = evaluation.results
@@ -52,14 +91,54 @@ def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None 
 
 
 def elbow(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Each class's inertia, from a fit with `n_prototypes="elbow"` or `"silhouette"`."""
+    """Draw each class's inertia against its number of prototypes.
+
+    Parameters
+    ----------
+    model : fitted Condenser, PrototypeClassifier or CondensedClassifier
+        With `n_prototypes="elbow"` or `"silhouette"`.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.elbow(fc.Condenser("elbow").fit(X, y))
+    """
     ax = _class_curves(fitted(model), "inertia", "elbow", ax)
     ax.set_yscale("log", nonpositive="mask")
     return ax
 
 
 def silhouette(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Each class's silhouette near its elbow, from a fit with `n_prototypes="silhouette"`."""
+    """Draw each class's silhouette near its elbow.
+
+    Parameters
+    ----------
+    model : fitted Condenser, PrototypeClassifier or CondensedClassifier
+        With `n_prototypes="silhouette"`.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.silhouette(fc.Condenser("silhouette").fit(X, y))
+    """
     return _class_curves(fitted(model), "silhouette", "silhouette", ax)
 
 

@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from scipy.spatial import Voronoi
 
 from fastcondense.inputs import as_table, check_number, columns, dense, is_dask, max_abs_of
-from fastcondense.kernels.linear import principal_components
 from fastcondense.plot.common import axes, class_legend, colours, condensate_of, fitted, plain
+from fastcondense.search.linalg import principal_components
 from fastcondense.search.metric import Metric
 
 _FAR_CORNERS = 100 * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
@@ -24,11 +24,34 @@ class _Group(NamedTuple):
 def cells(
     model: Any, X: Any = None, y: Any = None, *, max_rows: int = 5000, ax: Axes | None = None
 ) -> Axes:
-    """The prototypes of a condensate or fitted estimator, their cells, and up to `max_rows` rows.
+    """Draw the prototypes, their cells and some rows.
 
     With two features the boundaries are exact, in the condensate's metric. With more, all is
     projected on the prototypes' first two principal components, and the boundaries are those
-    between the projected prototypes. Rows of no known class are grey.
+    between the projected prototypes.
+
+    Parameters
+    ----------
+    model : Condensate or fitted estimator
+        The prototypes.
+    X, y : array-like or None
+        Rows to draw, and their labels. Rows of no known class are grey.
+    max_rows : int
+        The most rows to draw.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.cells(fc.Condenser(9).fit(X, y), X, y)
     """
     condensate = condensate_of(model)
     palette = colours(len(condensate.classes))
@@ -55,7 +78,31 @@ def cells(
 
 
 def clusters(model: Any, X: Any, *, max_rows: int = 5000, ax: Axes | None = None) -> Axes:
-    """A fitted k-means model's centres and cells, and rows by cluster, projected as in `cells`."""
+    """Draw centres, their cells and some rows, projected as in `cells`.
+
+    Parameters
+    ----------
+    model : fitted KMeans, MiniBatchKMeans or KMedoids
+        The centres.
+    X : array-like of shape (rows, features)
+        Rows to draw, coloured by cluster.
+    max_rows : int
+        The most rows to draw.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.clusters(fc.KMeans(3).fit(X), X)
+    """
     table, centers = _table(X), fitted(model).cluster_centers_
     numbers = model.predict(X)
     palette = colours(len(centers))

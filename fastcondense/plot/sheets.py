@@ -13,9 +13,30 @@ from fastcondense.plot.common import axes, condensate_of
 def pictures(
     model: Any, shape: tuple[int, ...] | None = None, *, per_class: int = 10, ax: Axes | None = None
 ) -> Axes:
-    """A line for each class, with its heaviest prototypes first.
+    """Draw prototypes as pictures: a line for each class, with its heaviest first.
 
-    `shape` is (height, width) or (height, width, 3); by default, a square.
+    Parameters
+    ----------
+    model : Condensate or fitted estimator
+        The prototypes.
+    shape : (height, width), (height, width, 3) or None
+        Of a picture. By default, a square.
+    per_class : int
+        The most pictures in a line.
+    ax : matplotlib Axes or None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ax = fc.plot.pictures(fc.Condenser(9).fit(X, y))
     """
     condensate = condensate_of(model)
     check_number("per_class", per_class, 1, whole=True)

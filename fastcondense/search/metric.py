@@ -7,6 +7,7 @@ import numpy as np
 
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.linear import multiply, rescale
+from fastcondense.search.linalg import serial_blas
 
 _RUN = 256
 _WILD = 1e12  # Of a column's usual width.
@@ -14,13 +15,16 @@ _WILD = 1e12  # Of a column's usual width.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Metric:
-    """The map `((x - offset) * scale) @ matrix.T`.
+    """The map `((x - offset) * scale) @ matrix.T`, after which distances are Euclidean.
 
     Attributes
     ----------
-    name : "euclidean", "standardized", "range", "robust", "uniform" or "learned"
+    name : {"euclidean", "standardized", "range", "robust", "uniform", "learned"}
+        How it was found.
     offset, scale : arrays of shape (features,)
-    matrix : array of shape (components, features), or None for the identity
+        A scale of 0 ignores a column.
+    matrix : array of shape (components, features), or None
+        None stands for the identity.
     """
 
     name: str
@@ -61,7 +65,18 @@ class Metric:
         return replace(self, offset=self.offset / unit, scale=self.scale * unit)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        """Float rows in the metric's own coordinates, in the same precision."""
+        """Map rows to the metric's own coordinates.
+
+        Parameters
+        ----------
+        X : float array of shape (rows, features)
+            Rows in the input's units.
+
+        Returns
+        -------
+        array of shape (rows, components)
+            In the same precision.
+        """
         if self.is_identity:
             return X
         X = frozen(X)
@@ -83,7 +98,8 @@ class Metric:
         noise = 8 * np.finfo(points.dtype).eps * np.abs(mapped).max(axis=1, keepdims=True)
         gaps *= (np.abs(gaps) > noise).any(axis=1, keepdims=True)
         if self.matrix is not None:
-            inverse = np.linalg.pinv(multiply(self.matrix, self.matrix), hermitian=True)
+            with serial_blas():
+                inverse = np.linalg.pinv(multiply(self.matrix, self.matrix), hermitian=True)
             gaps = multiply(multiply(gaps, inverse), self.matrix.T)
         steps = np.divide(gaps, self.scale, out=np.zeros_like(gaps), where=self.scale > 0)
         return (near + steps).astype(points.dtype)

@@ -31,19 +31,26 @@ def nearest(
 
     Parameters
     ----------
-    X : array-like of shape (rows, features)
-    centers : array-like of shape (centres, features)
-    k : int, at most the number of centres
+    X, centers : array-like of shape (rows, features) and (centres, features)
+        Dense or sparse.
+    k : int
+        How many to find: at most the number of centres.
     algorithm : {"auto", "brute", "kd_tree", "projection"}
-        Changes the speed, never the answer.
+        The search path. It changes the speed, never the answer.
     n_jobs : int or None
-        Threads. None follows Numba's thread count.
+        The number of threads, which never changes the result. None follows Numba's count.
 
     Returns
     -------
     distances, indices : arrays of shape (rows, k)
-        Euclidean distances, ascending; ties go to the lowest index. They are float32 if both
-        inputs fit that type, and otherwise float64.
+        Euclidean distances, ascending; ties go to the lowest index. They are float32 if both inputs
+        fit that type, and otherwise float64.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> fc.nearest([[3, 4]], [[9, 9], [0, 0]])
+    (array([[5.]]), array([[1]], dtype=int32))
     """
     rows, points = as_table(X), dense(as_table(centers, "centers"))
     if rows.shape[1] != points.shape[1]:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from fastcondense.kernels.jit import frozen
-from fastcondense.kernels.linear import leading_directions, multiply
+from fastcondense.kernels.linear import multiply
 from fastcondense.kernels.projection import PROJECTION_EXPONENT, Frame, slack_for
 from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.kernels.tree import FANOUT
+from fastcondense.search.linalg import leading_directions
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "projection")
 
@@ -55,5 +56,7 @@ def principal_basis(
     sample = X[:: -(-n // size)] * frame.scale + frame.shift
     sample = frozen(sample * 2.0**-PROJECTION_EXPONENT, np.float32)
     unseen, taught = np.split(sample, [len(sample) // 8])
-    basis = leading_directions(taught, count, rounds=2).astype(np.float32)
+    found = leading_directions(taught, count, rounds=2).astype(np.float32)
+    basis = np.zeros((count, d), np.float32)  # Whole panels, even if there are fewer features.
+    basis[: len(found)] = found
     return basis, np.square(multiply(unseen, basis)).sum() > 0.55 * np.square(unseen).sum()

@@ -19,7 +19,7 @@ from PIL import ExifTags, Image
 
 import fastcondense as fc
 from fastcondense.cli import main, output
-from fastcondense.condense.merging.pools import pool_of
+from fastcondense.condense.merging.pools import join, pool_of
 from fastcondense.condense.merging.refit import refit
 
 ROOT = Path(fc.__file__).parent.parent
@@ -277,7 +277,7 @@ def test_merge_says_when_labels_differ_in_type_or_spelling(run):
 def test_merge_fits_as_the_estimator_would(run, option, cls):
     run("condense data.csv -o one.npz")
     run(f"merge one.npz -n 6 -o merged.npz {option}")
-    pool = pool_of(fc.Condensate.load("one.npz"))
+    pool = join([pool_of(fc.Condensate.load("one.npz"))], ["one.npz"])
     wanted = refit(pool, cls(6)._settings(), np.random.default_rng(0)).condensate
     np.testing.assert_array_equal(fc.Condensate.load("merged.npz").prototypes, wanted.prototypes)
 
@@ -453,7 +453,7 @@ def test_a_command_of_its_own_process_imports_no_more_than_it_needs(run, line, u
         f"sys.argv[1:] = {line.split()}; code = main(); print(*sys.modules); sys.exit(code)"
     )
     assert result.returncode == 0, result.stderr
-    assert not {"sklearn", "pandas", *unneeded} & set(result.stdout.split())
+    assert not {"sklearn", *unneeded} & set(result.stdout.split())
 
 
 def test_without_the_extra_a_message_says_what_to_install():

@@ -36,7 +36,7 @@ def read(contents=None, options="", name="data.csv"):
 
 def assert_clean(data, labels=Y):
     np.testing.assert_array_equal(dense(data.X), X)
-    assert data.classes[data.numbers].tolist() == labels
+    assert data.classes[data.codes].tolist() == labels
 
 
 def changed(row, column, cell, table=TABLE):

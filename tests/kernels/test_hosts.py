@@ -180,7 +180,7 @@ def test_ctrl_c_ends_a_long_fit(tmp_path):
 def test_nothing_is_compiled_after_a_warm_up(tmp_path):
     warm_up = """
         import gc, multiprocessing
-        from fastcondense.kernels.cache import KernelCache
+        from fastcondense.kernels.compat import KernelCache
         from fastcondense.cli import main
 
         main(["warmup", "--dtype", "float64"])
@@ -264,6 +264,15 @@ def test_damaged_entries_are_replaced(tmp_path):
         file.write(b"\xff" * 1000)
     assert run(*arguments, NUMBA_CACHE_DIR=tmp_path) == COMPILED * 2
     assert run(*arguments, NUMBA_CACHE_DIR=tmp_path) == LOADED * 2
+
+
+@pytest.mark.parametrize(
+    "change", ["del numba.core.caching.NullCache", "del numba.core.compiler.CompileResult._reduce"]
+)
+def test_changed_internals_of_numba_only_cost_the_cache(change, tmp_path):
+    for _ in range(2):
+        code = f"import numba.core.caching; {change}", CLASSIFY, "report()"
+        assert run(tmp_path, *code, NUMBA_CACHE_DIR=tmp_path) == COMPILED
 
 
 def test_upgrade_over_an_old_cache(install, tmp_path):

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_equal
 from fastcondense.kernels import linear, threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.vectors import max_abs_value
+from fastcondense.search.linalg import principal_components
 from fastcondense.search.neighbors import all_distances
 from tests import oracles
 from tests.support import awkward, each_awkward, each_dtype
@@ -37,28 +38,12 @@ def test_rescale(n, d, dtype):
     assert_equal(out, np.clip((X - offset) * scale, -0.75, 0.75))
 
 
-def test_orthonormalize_zeroes_dependent_rows():
-    vectors = awkward("gaussian", 4, 19, float)
-    vectors[2] = vectors[0] - 2 * vectors[1]
-    Q, R = np.linalg.qr(vectors[[0, 1, 3]].T)
-    linear.orthonormalize(vectors)
-    assert_allclose(vectors, np.insert((Q * np.sign(R.diagonal())).T, 2, 0, axis=0), atol=1e-12)
-
-
-@pytest.mark.parametrize(("size", "rank"), [(1, 1), (6, 30), (21, 40), (21, 5)])
-def test_eigenvectors(size, rank):
-    X = awkward("gaussian", rank, size, float)
-    vectors, values = linear.eigenvectors(X.T @ X), np.linalg.eigvalsh(X.T @ X)[::-1]
-    assert_allclose(vectors @ vectors.T, np.eye(size), atol=1e-10)
-    assert_allclose(vectors @ X.T @ X @ vectors.T, np.diag(values), atol=1e-5)
-
-
 @each_dtype
 @pytest.mark.parametrize("d", [3, 40])
 def test_principal_components(d, dtype):
     X = (awkward("gaussian", 500, d, float) * 0.8 ** np.arange(d)[::-1] + 50).astype(dtype)
     expected = np.linalg.svd(X - X.mean(axis=0, dtype=float), full_matrices=False)[2][:3]
-    assert_allclose(np.abs(linear.principal_components(X, 3) @ expected.T), np.eye(3), atol=1e-3)
+    assert_allclose(np.abs(principal_components(X, 3) @ expected.T), np.eye(3), atol=1e-3)
 
 
 @each_dtype

@@ -17,16 +17,30 @@ from fastcondense.model.condensate import Condensate
 def merge(
     condensates: Iterable[Condensate], n_prototypes: Any = None, **parameters: Any
 ) -> Condensate:
-    """One condensate from several, without their rows.
-
-    They may hold different classes and have different metrics; the result finds its own.
+    """Make one condensate from several, without their rows.
 
     Parameters
     ----------
-    condensates : of the same features, with labels of the same type
-    n_prototypes : as in the estimators, or None
-        A float is a share of all the sites' rows. None keeps every cell, each with a prototype.
-    class_weight, random_state, n_jobs, **parameters : as in `PrototypeClassifier`
+    condensates : iterable of Condensate
+        Of the same features, with labels of the same type. Their classes and metrics may differ.
+    n_prototypes : int, float, dict, str or None
+        As in `Condenser`. A float is a share of all the sites' rows. None keeps every cell.
+    **parameters
+        Any other parameter of `PrototypeClassifier`, with the same default.
+
+    Returns
+    -------
+    Condensate
+        It has a metric of its own.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> sites = [fc.Condenser(15).fit(X[i::2], y[i::2]).condensate_ for i in (0, 1)]
+    >>> len(fc.merge(sites, 6))
+    6
     """
     sites = list(condensates) if isinstance(condensates, Iterable) else []
     if not sites or not all(isinstance(site, Condensate) for site in sites):
