@@ -14,7 +14,7 @@ from fastcondense.kernels.vectors import MAX_VALUE, max_abs_value
 MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
 _FAINTEST = 1e-100  # Of the largest weight. Products of fainter ones would leave float64's range.
-BLOCK_VALUES = 2**21  # What is converted or tabulated at a time, where the whole could be large.
+BLOCK_VALUES = 2**20  # What is converted or tabulated at a time, where the whole could be large.
 
 
 def is_sparse(X: Any) -> bool:

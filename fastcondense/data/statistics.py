@@ -93,15 +93,13 @@ def _loadings(
     )
     places = np.minimum(turns * np.maximum(sizes, len(turns)) // len(turns), sizes - 1)
     rows = by_group(classes)[bounds_of(sizes[:, 0])[:-1, None] + places]
-    inverses = np.divide(
-        1,
-        np.sqrt(summary.variances),
-        np.zeros(summary.variances.shape),
-        where=summary.variances > 0,
-    )
-    scores = (X[rows] - summary.means[cells[rows]]) * inverses[cells[rows]]
+    inverses = np.where(summary.variances > 0, summary.variances, np.inf) ** -0.5
+    scores = np.empty((*rows.shape, width), np.float32)
+    for block in blocks(n_classes, 4 * scores[0].size):
+        own = cells[rows[block]]
+        scores[block] = (X[rows[block]] - summary.means[own]) * inverses[own]
     scores *= np.sqrt(weights[rows] / weights[rows].max() * (turns < sizes))[:, :, None]
-    scores /= np.maximum(np.sqrt(np.einsum("cnj,cnj->cj", scores, scores)), 1e-300)[:, None]
+    scores /= np.maximum(np.sqrt(np.einsum("cnj,cnj->cj", scores, scores)), 1e-30)[:, None]
     return _factors(scores, rank)
 
 
@@ -109,4 +107,4 @@ def _factors(stacks: np.ndarray, rank: int) -> np.ndarray:
     """For each table T, `rank` rows F with F.T @ F below T.T @ T; equal to it at full rank."""
     basis = leading_directions(stacks.mT, rank, rounds=1)
     with serial_blas():
-        return (basis @ stacks).astype(np.float16)
+        return (basis.astype(stacks.dtype) @ stacks).astype(np.float16)

@@ -76,7 +76,7 @@ def _times_scatter(vectors: np.ndarray, centred: np.ndarray) -> np.ndarray:
     if centred.ndim == 2:
         return multiply(multiply(centred, vectors).T, centred.T)
     with serial_blas():
-        return vectors @ centred.mT @ centred
+        return vectors.astype(centred.dtype) @ centred.mT @ centred
 
 
 def _scaled_down(values: np.ndarray) -> np.ndarray:

@@ -154,7 +154,7 @@ def test_limits_are_checked_without_computing(cls, shape):
         (FRAME.assign(c=FRAME.c.drop(2345).astype("Float64")), Y, r"partition 2: .* row 345"),
         (FRAME.assign(c=NAMES), Y, "'c' of X holds .* not a number"),
         (X, Y[1:], "3000 rows, but y has 2999"),
-        (X, Y.reshape(-1, 2), "one value a row"),
+        (X, Y.reshape(-1, 2), "one value per row"),
         (X, ["a", np.nan] * 1500, "missing labels"),
         (X[:0], Y[:0], "no rows"),
     ],

@@ -267,7 +267,8 @@ def test_damaged_entries_are_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", ["del numba.core.caching.NullCache", "del numba.core.compiler.CompileResult._reduce"]
+    "change",
+    ["del numba.misc.appdirs.user_cache_dir", "del numba.core.compiler.CompileResult._reduce"],
 )
 def test_changed_internals_of_numba_only_cost_the_cache(change, tmp_path):
     for _ in range(2):

@@ -23,7 +23,7 @@ def test_move_rows(n, d, dtype):
             move_rows(X, weights, old, new, sums, means)
         expected = [np.average(X[new == j], 0, weights[new == j]) for j in range(3)]
         assert_allclose(means, [*expected, X[3]], atol=100 * np.finfo(dtype).eps)
-        assert_allclose(sums.masses, np.bincount(new, weights, 4))
+        assert_allclose(sums.weight_sums, np.bincount(new, weights, 4))
         assert_array_equal(sums.sizes, np.bincount(new, minlength=4))
         old = new
 
