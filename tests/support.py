@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import fastcondense as fc
 
@@ -73,6 +74,19 @@ def predict(model, X):
 
 def accuracy(model, X, y):
     return np.mean(predict(model, X) == y)
+
+
+def fits(model, X, y, seeds):
+    """Copies of the model, fitted with so many seeds.
+
+    Another processor rounds differently, which moves a score about as much as another seed does.
+    A test takes the mean of enough fits to stand several standard errors from its limit.
+    """
+    return [clone(model).set_params(random_state=seed).fit(X, y) for seed in range(seeds)]
+
+
+def mean_accuracy(models, X, y):
+    return np.mean([accuracy(model, X, y) for model in models])
 
 
 def assert_same(actual, expected):

@@ -20,6 +20,7 @@ def report():
     return fc.evaluate(X, Y, [10, 0.02], GaussianNB(), random_state=0)
 
 
+@pytest.mark.statistical
 def test_each_budget_stands_beside_random_rows_of_its_size(report):
     small, random, large, _, everything = report.results
     assert (small.rows, large.rows, everything.rows) == (10, 60, 3000)

@@ -1,6 +1,8 @@
 import re
 import runpy
 
+import pytest
+
 from tests.processes import ROOT
 
 
@@ -9,6 +11,7 @@ def figures_printed_by(name, capsys):
     return [float(figure) for figure in re.findall(r": (-?[\d.]+)", capsys.readouterr().out)]
 
 
+@pytest.mark.statistical
 def test_prototypes_follow_the_particles(capsys):
     followed, stayed = figures_printed_by("particles.py", capsys)
     assert followed > 90 > 60 > stayed

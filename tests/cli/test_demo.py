@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from fastcondense.cli import main
 from fastcondense.cli.commands import demo
 
 
+@pytest.mark.statistical
 def test_the_demo_prints_prototypes_beside_all_rows(capsys, monkeypatch):
     # Training the real MLP on all rows would take longer than the rest of the suite's fits.
     monkeypatch.setattr(demo, "MLPClassifier", lambda *_, **__: KNeighborsClassifier(1))

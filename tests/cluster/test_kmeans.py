@@ -35,11 +35,12 @@ def test_scikit_learns_parameters_and_attributes_are_there(cls):
     assert {name for name in vars(peer.fit(X)) if not name.startswith("_")} <= set(dir(model))
 
 
+@pytest.mark.statistical
 @each_kmeans
 def test_inertia_is_as_low_as_scikit_learns(cls):
     X, peer = blobs(4000, 5, 40)[0], getattr(cluster, cls.__name__)
     ours, theirs = (
-        sum(kind(30, random_state=seed).fit(X).inertia_ for seed in range(20))
+        sum(kind(30, random_state=seed).fit(X).inertia_ for seed in range(60))
         for kind in (cls, peer)
     )
     assert ours <= 1.01 * theirs

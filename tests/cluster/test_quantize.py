@@ -63,11 +63,15 @@ def test_a_rare_vivid_colour_survives_in_a_dull_picture():
     assert restored(picture, 16)[77, 77].tolist() == [255, 0, 0]
 
 
+@pytest.mark.statistical
 def test_a_photograph_is_as_faithful_as_with_scikit_learn():
     picture = load_sample_image("flower.jpg")[::2, ::2]
-    peer = KMeans(16, random_state=0).fit(picture.reshape(-1, 3).astype(float))
-    error = np.square(restored(picture, 16).astype(float) - picture).sum()
-    assert 10 * np.log10(error / peer.inertia_) < 0.15
+    ours = theirs = 0
+    for seed in range(16):
+        palette, indices = fc.quantize(picture, 16, random_state=seed)
+        ours += np.square(palette[indices].astype(float) - picture).sum()
+        theirs += KMeans(16, random_state=seed).fit(picture.reshape(-1, 3).astype(float)).inertia_
+    assert 10 * np.log10(ours / theirs) < 0.15
 
 
 def test_one_colour_is_the_rounded_mean():

@@ -62,6 +62,7 @@ def test_searches_find_the_clusters_of_each_class(cls, budget):
     assert set(model.budget_curves_) == {"a", "b"}
 
 
+@pytest.mark.statistical
 @each_condenser
 @pytest.mark.parametrize("tolerance", [0.01, 0.2])
 def test_auto_is_the_least_total_within_tolerance(cls, tolerance):
@@ -82,6 +83,7 @@ def test_three_classes_of_one_row(cls, rule, budget):
     assert_allclose(model.condensate_.prototypes, column([1, 5, 0]))
 
 
+@pytest.mark.statistical
 def test_idle_prototypes_move_to_the_classes_that_err():
     X, y = blobs(3000, 2, 2, spread=0.3, each=15)
     X, y = np.vstack([X, 50 + X / 10]), np.append(y, np.full(3000, 2))

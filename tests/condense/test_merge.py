@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastcondense as fc
-from tests.support import accuracy, assert_same, halves, tangle
+from tests.support import accuracy, assert_same, fits, halves, mean_accuracy, tangle
 
 X, Y, X_TEST, Y_TEST = halves(*tangle(8000))
 
@@ -24,9 +24,10 @@ def sites():
 
 @pytest.fixture(scope="module")
 def bar():
-    return fc.PrototypeClassifier(24, random_state=0).fit(X, Y).score(X_TEST, Y_TEST) - 0.03
+    return mean_accuracy(fits(fc.PrototypeClassifier(24), X, Y, seeds=4), X_TEST, Y_TEST) - 0.03
 
 
+@pytest.mark.statistical
 def test_a_merge_is_nearly_as_good_as_one_fit(sites, bar):
     merged = fc.merge(sites, 24, random_state=0)
     assert accuracy(merged, X_TEST, Y_TEST) >= bar
@@ -35,10 +36,12 @@ def test_a_merge_is_nearly_as_good_as_one_fit(sites, bar):
     assert_same(merged.population.columns[:2], (X.min(axis=0), X.max(axis=0)))
 
 
+@pytest.mark.statistical
 def test_sites_may_differ_in_classes_metric_and_float_type(bar):
     kinds = ("euclidean", "f4"), ("standardized", "f8"), ("learned", "f8")
     parts = [site(X[c == Y].astype(t), Y[c == Y], metric=m) for c, (m, t) in enumerate(kinds)]
-    assert accuracy(fc.merge(parts, 24, random_state=0), X_TEST, Y_TEST) >= bar
+    merged = [fc.merge(parts, 24, random_state=seed) for seed in range(4)]
+    assert mean_accuracy(merged, X_TEST, Y_TEST) >= bar
 
 
 def test_files_merge_as_their_condensates_do(sites):

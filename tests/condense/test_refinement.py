@@ -10,7 +10,9 @@ from tests.support import (
     column,
     each_condenser,
     each_rule,
+    fits,
     halves,
+    mean_accuracy,
     predict,
     tangle,
 )
@@ -59,14 +61,15 @@ def test_what_is_kept_was_scored_and_is_never_below_the_start(cls, rule, learnin
     assert ((history["active_share"] >= 0) & (history["active_share"] <= 1)).all()
 
 
+@pytest.mark.statistical
 @each_moving_rule
 def test_refinement_beats_kmeans_on_unseen_rows(rule):
     X, y, *test = halves(*blobs(8000, 4, 4, each=12))
     refined, start = (
-        fc.PrototypeClassifier(16, rule=r, metric="euclidean", random_state=0).fit(X, y)
+        fits(fc.PrototypeClassifier(16, rule=r, metric="euclidean"), X, y, seeds=8)
         for r in (rule, None)
     )
-    assert refined.score(*test) > start.score(*test) + 0.01
+    assert mean_accuracy(refined, *test) > mean_accuracy(start, *test) + 0.01
 
 
 @each_moving_rule
@@ -76,6 +79,7 @@ def test_max_iter_and_patience_end_a_fit(rule, options, rounds):
     assert (model.fit(*tangle()).n_iter_, model.best_iter_) == (1 + rounds, 0)
 
 
+@pytest.mark.statistical
 def test_fidelity_keeps_prototypes_on_the_data():
     X, y = tangle()
     loose, tight = (
@@ -120,6 +124,7 @@ def test_small_cells_are_dropped_but_never_a_class(cls, rule):
     assert c.labels.tolist() == [0, 1, 2]
 
 
+@pytest.mark.statistical
 @each_condenser
 @each_rule
 def test_a_compact_class_of_five_rows_survives(cls, rule):
@@ -143,6 +148,7 @@ def hard_case(name):
     return (2, *halves(X, y > 0)) if name == "two prototypes" else (12, *halves(X, y))
 
 
+@pytest.mark.statistical
 @each_condenser
 @pytest.mark.parametrize("name", ["many classes", "identical rows", "two prototypes", "wild cells"])
 def test_refinement_does_no_harm_on_hard_cases(cls, name):
@@ -179,12 +185,13 @@ def test_init_takes_the_place_of_the_budget(cls):
     assert len(cls(2, init=(X[:6], y[:6]), random_state=0).fit(X, y).condensate_) == 6
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("strays", [1, 3, 10])
 def test_a_stray_class_does_not_cancel_the_refinement(strays):
     X, y = tangle(4000)
     y[-strays:] = 9
     plain, refined = (
-        fc.PrototypeClassifier(25, rule=rule, random_state=0).fit(X, y).score(X, y)
+        mean_accuracy(fits(fc.PrototypeClassifier(25, rule=rule), X, y, seeds=4), X, y)
         for rule in (None, "softmax")
     )
     assert refined > plain + 0.02

@@ -19,6 +19,7 @@ def fed(model, rows=X, labels=Y, size=500):
     return model
 
 
+@pytest.mark.statistical
 @each_condenser
 @pytest.mark.parametrize("order", [slice(None), np.argsort(Y)], ids=["shuffled", "by class"])
 def test_a_stream_is_nearly_as_good_as_one_fit(cls, order):

@@ -14,11 +14,12 @@ from fastcondense.data.dataset import Prototypes
 from fastcondense.data.opening import open_dataset
 from fastcondense.kernels.forces import NEIGHBOURS, SOFTMAX, Rule
 from tests.support import (
-    accuracy,
     assert_same,
     each_condenser,
     each_estimator,
     each_kmeans,
+    fits,
+    mean_accuracy,
     predict,
     tangle,
 )
@@ -55,16 +56,18 @@ def opened(rows, weights):
     return open_dataset(rows, Y, weights, np.random.default_rng(0), class_weight={0: 2.0})
 
 
+@pytest.mark.statistical
 @each_kind
 @each_condenser
 def test_condensing_is_as_good_as_in_memory(cls, kind, tmp_path):
     rows = KINDS[kind](X, tmp_path)
-    model, usual = (cls(24, random_state=0).fit(table, Y) for table in (rows, X))
-    assert accuracy(model, rows, Y) >= accuracy(usual, X, Y) - 0.015
-    assert model.condensate_.prototypes.dtype == np.float32
-    assert model.condensate_.cells.counts.sum() == len(X)
+    models, usual = (fits(cls(24), table, Y, seeds=3) for table in (rows, X))
+    assert mean_accuracy(models, rows, Y) >= mean_accuracy(usual, X, Y) - 0.015
+    assert models[0].condensate_.prototypes.dtype == np.float32
+    assert models[0].condensate_.cells.counts.sum() == len(X)
 
 
+@pytest.mark.statistical
 @each_kind
 @each_kmeans
 def test_kmeans_is_as_good_as_in_memory(cls, kind, tmp_path):
@@ -122,13 +125,14 @@ def test_cells_and_columns_describe_all_rows():
     assert_same(one.population.columns, other.population.columns)
 
 
+@pytest.mark.statistical
 @each_condenser
 def test_rows_sorted_by_class_and_a_class_of_one_row(cls):
     order = np.argsort(Y, kind="stable")
     rows, labels = X[order].astype(np.uint8), np.append(Y[order][:-1], 9)
-    model = cls(24, random_state=0).fit(rows, Y[order])
-    assert accuracy(model, X, Y) >= accuracy(cls(24, random_state=0).fit(X, Y), X, Y) - 0.015
-    assert_array_equal(model.fit(rows, labels).condensate_.cells.means[-1], rows[-1])
+    models, usual = fits(cls(24), rows, Y[order], seeds=3), fits(cls(24), X, Y, seeds=3)
+    assert mean_accuracy(models, X, Y) >= mean_accuracy(usual, X, Y) - 0.015
+    assert_array_equal(models[0].fit(rows, labels).condensate_.cells.means[-1], rows[-1])
 
 
 @each_estimator

@@ -17,7 +17,15 @@ from sklearn.svm import SVC
 import fastcondense as fc
 from fastcondense.data import scan
 from fastcondense.data.dask_store import DaskStore
-from tests.support import accuracy, assert_same, each_condenser, each_estimator, results, tangle
+from tests.support import (
+    assert_same,
+    each_condenser,
+    each_estimator,
+    fits,
+    mean_accuracy,
+    results,
+    tangle,
+)
 
 X, Y = tangle(3000)
 NAMES = np.array(["ant", "bee", "cicada"])[Y]
@@ -55,6 +63,7 @@ def untouchable(shape):
     return da.from_delayed(dask.delayed(pytest.fail)("It was computed."), shape, float)
 
 
+@pytest.mark.statistical
 @each_condenser
 @pytest.mark.parametrize(
     ("order", "chunks"),
@@ -62,9 +71,9 @@ def untouchable(shape):
     ids=["unequal and empty", "one class each", "many"],
 )
 def test_any_partitions_are_as_good_as_memory(cls, order, chunks):
-    model = cls(24, random_state=0).fit(cut(X[order], chunks), cut(Y[order], chunks))
-    assert accuracy(model, X, Y) >= accuracy(cls(24, random_state=0).fit(X, Y), X, Y) - 0.015
-    assert model.condensate_.cells.counts.sum() == len(X)
+    models = fits(cls(24), cut(X[order], chunks), cut(Y[order], chunks), seeds=4)
+    assert mean_accuracy(models, X, Y) >= mean_accuracy(fits(cls(24), X, Y, seeds=4), X, Y) - 0.015
+    assert models[0].condensate_.cells.counts.sum() == len(X)
 
 
 def test_schedulers_and_containers_change_nothing():
@@ -120,6 +129,7 @@ def test_score_on_a_frame():
     assert model.score(cut(FRAME), cut(pd.Series(Y))) == model.score(FRAME, Y)
 
 
+@pytest.mark.statistical
 def test_condensed_classifier():
     model = fc.CondensedClassifier(SVC(), n_samples=500, random_state=0).fit(cut(FRAME), cut(NAMES))
     assert len(model.condensate_) == 134

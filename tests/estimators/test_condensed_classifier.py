@@ -39,6 +39,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("way", WAYS)
 def test_it_learns_and_leaves_its_parts_unfitted(way):
     model = fitted(SVC(C=10), condenser=fc.Condenser(40), train_on=way)
@@ -78,6 +79,7 @@ def test_rare_classes_are_topped_up():
     assert model.estimator_.class_count_.tolist() == [668, 32]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("way", WAYS)
 def test_the_learner_sees_column_names(way):
     frame = pd.DataFrame(X, columns=["a", "b"])

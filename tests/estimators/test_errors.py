@@ -149,6 +149,7 @@ def test_values_and_weights_too_small_for_float64_are_refused(cls):
         cls(3).fit(X, y, 1e-320)
 
 
+@pytest.mark.statistical
 @each_condenser
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("fit", ["fit", "partial_fit"])

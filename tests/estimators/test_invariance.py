@@ -17,6 +17,8 @@ from tests.support import (
     each_condenser,
     each_dtype,
     each_estimator,
+    fits,
+    mean_accuracy,
     predict,
     results,
     tangle,
@@ -123,6 +125,7 @@ def test_blobs_keep_their_labels_at_any_scale(cls, dtype, scale, shift):
     assert adjusted_rand_score(y, predict(cls(3, random_state=0).fit(X, y), X)) == 1
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("error")
 @each_condenser
 @each_move
@@ -155,6 +158,7 @@ def test_rows_of_weight_zero_are_as_good_as_absent(cls):
     assert_array_equal(results(weighted)[0], results(absent)[0])
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("error")
 @each_estimator
 @each_dtype
@@ -165,8 +169,9 @@ def test_one_cell_holding_the_largest_value_allowed(cls, dtype):
     assert adjusted_rand_score(y[1:], predict(cls(4, random_state=0).fit(X, y), X[1:])) > 0.95
 
 
+@pytest.mark.statistical
 @each_condenser
 def test_the_largest_value_allowed_among_overlapping_classes(cls):
     X, y = tangle(900)
     X[0, 0] = 1e280
-    assert np.mean(predict(cls(15, random_state=0).fit(X, y), X) == y) > 0.7
+    assert mean_accuracy(fits(cls(15), X, y, seeds=8), X, y) > 0.7

@@ -3,12 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastcondense as fc
-from tests.support import accuracy, blobs, each_condenser, halves, tangle
+from tests.support import accuracy, blobs, each_condenser, fits, halves, mean_accuracy, tangle
 
 
-def held_out(model, X, y):
+def held_out(model, X, y, seeds):
     X, y, *test = halves(X, y)
-    return accuracy(model.fit(X, y), *test)
+    return mean_accuracy(fits(model, X, y, seeds), *test)
 
 
 @each_condenser
@@ -32,6 +32,7 @@ def test_standardized_is_the_weighted_z_score():
     assert_allclose(np.average(mapped**2, 0, weights), 1)
 
 
+@pytest.mark.statistical
 @each_condenser
 @pytest.mark.parametrize(
     "change",
@@ -41,32 +42,35 @@ def test_standardized_is_the_weighted_z_score():
     ],
 )
 def test_harmless_changes_move_accuracy_by_under_a_point(cls, change):
-    (X, y), model = tangle(6000), cls(30, random_state=0)
-    assert held_out(model, change(X), y) == pytest.approx(held_out(model, X, y), abs=0.01)
+    X, y = tangle(6000)
+    plain, changed = (held_out(cls(30), rows, y, seeds=12) for rows in (X, change(X)))
+    assert changed == pytest.approx(plain, abs=0.01)
 
 
+@pytest.mark.statistical
 def test_noise_columns_cost_the_classifier_little():
     X, y = blobs(12_000, 6, 5, spread=1.5, each=6)
     noisy = np.hstack([X, np.random.default_rng(1).normal(size=(len(X), 10))])
-    models = [fc.PrototypeClassifier(50, random_state=seed) for seed in range(16)]
-    costs = [held_out(model, X, y) - held_out(model, noisy, y) for model in models]
-    assert np.mean(costs) < 0.015
+    model = fc.PrototypeClassifier(50)
+    assert held_out(model, X, y, seeds=48) - held_out(model, noisy, y, seeds=48) < 0.015
 
 
+@pytest.mark.statistical
 def test_wrong_labels_cost_the_classifier_little():
     X, y, *test = halves(*blobs(12_000, 6, 5, spread=1.5, each=6))
     wrong = np.where(np.random.default_rng(1).random(len(y)) < 0.1, np.roll(y, 1), y)
-    model = fc.PrototypeClassifier(50, random_state=0)
-    assert model.fit(X, wrong).score(*test) > model.fit(X, y).score(*test) - 0.01
+    misled, plain = (fits(fc.PrototypeClassifier(50), X, labels, seeds=12) for labels in (wrong, y))
+    assert mean_accuracy(misled, *test) > mean_accuracy(plain, *test) - 0.01
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(("d", "n_components"), [(6, None), (6, 1), (80, None), (80, 2)])
 def test_a_learned_metric_finds_a_thin_direction(d, n_components):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3000, d)), np.arange(3000) % 2
     X[:, 0] = X[:, 1] + 0.1 * X[:, 0] + 0.5 * y
-    learned = fc.PrototypeClassifier(8, metric="learned", n_components=n_components, random_state=0)
-    assert held_out(learned, X, y) > 0.9
+    learned = fc.PrototypeClassifier(8, metric="learned", n_components=n_components)
+    assert held_out(learned, X, y, seeds=1) > 0.9
 
 
 @each_condenser

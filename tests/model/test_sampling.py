@@ -32,6 +32,7 @@ def mixed():
     return X, y, condensed(X, y, 30)
 
 
+@pytest.mark.statistical
 def test_columns_keep_their_kind_range_and_mean(mixed):
     X, _, condensate = mixed
     rows, _ = condensate.sample(20_000, random_state=0)
@@ -43,6 +44,7 @@ def test_columns_keep_their_kind_range_and_mean(mixed):
     assert_allclose(rows.mean(axis=0), X.mean(axis=0), rtol=0.06)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("share", [0.02, 0.3])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_columns_that_pile_up_at_a_bound_keep_their_moments(share, sign):
@@ -54,6 +56,7 @@ def test_columns_that_pile_up_at_a_bound_keep_their_moments(share, sign):
     assert (rows == 0).mean() == pytest.approx(1 - share, abs=share / 4)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("shift", [0, 0.2, 0.5, 0.9])
 def test_a_column_that_piles_up_at_both_bounds_nearly_keeps_its_mean(shift):
     X = np.random.default_rng(0).normal(shift, 1, (5000, 1)).clip(0, 1)
@@ -100,6 +103,7 @@ def test_bad_sizes(mixed, n, message):
         mixed[2].sample(n)
 
 
+@pytest.mark.statistical
 def test_each_class_keeps_its_own_correlation():
     X, y = np.vstack([correlated(0.9), correlated(-0.7)]), np.repeat([0, 1], 2000)
     rows, labels = condensed(X, y, 2).sample(8000, random_state=0)
@@ -107,6 +111,7 @@ def test_each_class_keeps_its_own_correlation():
         assert_allclose(np.cov(rows[labels == label].T), [[1, rho], [rho, 1]], atol=0.1)
 
 
+@pytest.mark.statistical
 def test_wide_data_keeps_its_factors_in_little_room_on_any_number_of_threads():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 3)) @ rng.normal(size=(3, 200)) + rng.normal(0, 0.1, (1200, 200))
@@ -133,6 +138,7 @@ def test_an_empty_cell_gives_no_rows():
     assert rows[labels == 0].max() < 3
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("unit", [1e-25, 1e25])
 def test_float32_of_extreme_size(unit):
     X = (correlated(0.5) * unit).astype(np.float32)
