@@ -35,6 +35,7 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "pooled": pooled.pooled,
     "untuned": untuned.untuned,
     "first-fit": embedding.first_fit,
+    "busy": embedding.busy,
     "embedding": embedding.embedding,
     "disk": large.disk,
     "dask": large.dask,

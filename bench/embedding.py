@@ -28,10 +28,17 @@ _FITS, _ROWS = 20, 5000
 _MICROSECONDS, _RATIO = Unit("{:.4g} µs"), Unit("{:.3f}x")
 
 _LOAD = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True)"
-_FIRST_INPUTS = {
-    "iris": _LOAD,
-    "50,000 x 20, on threads": "import sklearn.datasets as s; X, y = s.make_blobs(50_000, 20, "
-    "cluster_std=9, random_state=0)",
+_DIGITS = (
+    "import sklearn.datasets as s, fastcondense as fc; X, y = s.load_digits(return_X_y=True); "
+    "model = fc.PrototypeClassifier(50, random_state=0).fit(X, y); model.predict(X)"
+)
+_FIRST_USES = {
+    "digits: fit and predict": f"{_DIGITS}; model.condensate_.save(FILE)",
+    "that, then 50,000 x 20 in float32": f"{_DIGITS}; X, y = s.make_blobs(50_000, 20, "
+    "cluster_std=9, random_state=0); fc.PrototypeClassifier().fit(X.astype('f4'), y)",
+    "load a condensate and predict": "import fastcondense as fc; c = fc.Condensate.load(FILE); "
+    "c.predict(c.prototypes.repeat(40, axis=0))",
+    "warmup": "from fastcondense.cli import main; main(['warmup'])",
 }
 _OURS = "import fastcondense as fc; fc.{}({}, random_state=0).fit(X, y)"
 _THEIRS = (
@@ -42,13 +49,28 @@ _ESTIMATORS = ("Condenser", "PrototypeClassifier")
 
 
 def first_fit(inputs: Inputs) -> Iterator[Table]:
-    table, fit = Table("a new process with an empty cache"), _OURS.format(_ESTIMATORS[1], "'sqrt'")
-    for name, data in _FIRST_INPUTS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            _new_process(f"{data}; {fit}", NUMBA_CACHE_DIR=folder)
+    table = Table("a new process with an empty cache")
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (name, code) in enumerate(_FIRST_USES.items()):
+            start, file = time.perf_counter(), str(Path(folder, "model.npz"))
+            _new_process(f"FILE = {file!r}; {code}", NUMBA_CACHE_DIR=f"{folder}/{number}")
             table.add(name, in_unit(SECONDS, {"time": time.perf_counter() - start}))
     yield table
+
+
+def busy(inputs: Inputs) -> Iterator[Table]:
+    X, y = make_classification(9000, 10, n_informative=6, n_classes=4, random_state=0)
+    spin = [sys.executable, "-c", "while True: pass"]
+    others = [subprocess.Popen(spin) for _ in range(2 * (os.cpu_count() or 1))]
+    try:
+        for cls in (fc.Condenser, fc.PrototypeClassifier, fc.KMeans):
+            fits = {f"n_jobs={n}": cls(100, random_state=0, n_jobs=n).fit for n in (None, 1)}
+            calls = {name: partial(_repeat, partial(fit, X, y)) for name, fit in fits.items()}
+            title = f"{cls.__name__} on 9,000 x 10, beside twice as many busy processes as cores"
+            yield _compare(title, calls, "n_jobs=1", Unit("{:.3g} ms"), 1e3 / _FITS)
+    finally:
+        for process in others:
+            process.kill()
 
 
 def embedding(inputs: Inputs) -> Iterator[Table]:
@@ -98,7 +120,13 @@ def _compare(title: str, calls: Calls, peer: str, unit: Unit, scale: float) -> T
 
 def _new_process(code: str, **variables: str) -> None:
     command = [sys.executable, "-c", code]
-    subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | variables, check=True)
+    subprocess.run(
+        command,
+        cwd=Path(__file__).parents[1],
+        env=os.environ | variables,
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
 
 
 def _repeat(fit: Callable[[], Any]) -> None:

@@ -32,7 +32,7 @@ def quantize(
     random_state : int, Generator, RandomState or None
         Give an int for results that repeat.
     n_jobs : int or None
-        The number of threads, which never changes the result. None follows Numba's count.
+        The number of threads, which never changes the result. None uses all the cores.
 
     Returns
     -------

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastcondense.data.clusters import MemoryClusters
+from fastcondense.kernels.parallel import VALUES_PER_WORKER, team
 from fastcondense.kernels.seeding import FAR, TRIALS, Seeding, add_seeds, sample_by_cost
 from fastcondense.kernels.simd import LANES
 from fastcondense.kernels.tiles import empty_lanes, tiles_of
@@ -39,7 +40,13 @@ def seed(
     state = _begin(weights[order].astype(X.dtype), tile_bounds, clusters.bounds, rng)
     steps = max(_VALUES_PER_CALL // tiles.size, 1)
     for start in range(0, counts.max(), steps):
-        add_seeds(tiles, state, start, min(start + steps, counts.max()))
+        add_seeds(
+            team(tiles.size // VALUES_PER_WORKER),
+            tiles,
+            state,
+            start,
+            min(start + steps, counts.max()),
+        )
     return rows[order.ravel()[state.chosen]]
 
 

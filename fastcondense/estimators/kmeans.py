@@ -36,7 +36,7 @@ class KMeans(CentersEstimator):
     algorithm : {"auto", "brute", "kd_tree", "projection"}
         The search path. It changes the speed, never the answer. "lloyd" and "elkan" mean "auto".
     n_jobs : int or None
-        The number of threads, which never changes the result. None follows Numba's count.
+        The number of threads, which never changes the result. None uses all the cores.
 
     Attributes
     ----------

@@ -53,7 +53,7 @@ class KMedoids(CentersEstimator):
     verbose : int
         Show a progress bar, if not 0.
     n_jobs : int or None
-        The number of threads, which never changes the result. None follows Numba's count.
+        The number of threads, which never changes the result. None uses all the cores.
 
     Attributes
     ----------

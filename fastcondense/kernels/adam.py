@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import inline, light_kernel, share
+from fastcondense.kernels.jit import inline
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.vectors import dot
 
 BETA1, BETA2 = 0.8, 0.99
@@ -29,6 +29,7 @@ def bias_correction(steps: int) -> float:
 
 @light_kernel
 def _step(
+    worker: int,
     workers: int,
     positions: np.ndarray,
     forces: np.ndarray,
@@ -37,10 +38,9 @@ def _step(
     length: float,
     epsilon: float,
 ) -> None:
-    for worker in prange(workers):
-        for k in range(*share(worker, workers, len(positions))):
-            second[k] = BETA2 * second[k] + (1 - BETA2) * dot(forces[k], forces[k])
-            _advance(positions[k], forces[k], first[k], length / (np.sqrt(second[k]) + epsilon))
+    for k in range(*share(worker, workers, len(positions))):
+        second[k] = BETA2 * second[k] + (1 - BETA2) * dot(forces[k], forces[k])
+        _advance(positions[k], forces[k], first[k], length / (np.sqrt(second[k]) + epsilon))
 
 
 @inline

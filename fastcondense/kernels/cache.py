@@ -7,8 +7,11 @@ atomically and checked before use.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
+import re
+from importlib import resources
 from pathlib import Path
 
 import numba
@@ -23,14 +26,24 @@ def _digest(content: bytes) -> str:
 
 
 _HOME = Path(__file__).parent
-_SOURCES = _digest(b"".join(map(Path.read_bytes, sorted(_HOME.glob("*.py")))))
+_IMPORT = re.compile(
+    rb"^from fastcondense\.kernels(?:\.(\w+) import| import ([\w, ]+))", re.MULTILINE
+)
+
+
+@functools.cache
+def source_digest(module: str) -> str:
+    """Of a kernel module and all that it imports, so that an edit recompiles nothing else."""
+    source = resources.files(__package__).joinpath(f"{module.rpartition('.')[2]}.py").read_bytes()
+    imported = re.findall(r"\w+", b" ".join(map(b" ".join, _IMPORT.findall(source))).decode())
+    return _digest(source + "".join(map(source_digest, imported)).encode())
 
 
 class Entries:
     """The files of one kernel. A `build` names the signature, the processor and the compiler."""
 
-    def __init__(self, name: str, user_folder: Path) -> None:
-        self._name, self._user_folder = name, user_folder
+    def __init__(self, module: str, name: str, user_folder: Path) -> None:
+        self._module, self._name, self._user_folder = module.rpartition(".")[2], name, user_folder
 
     def read(self, build: str) -> bytes | None:
         return next(filter(None, map(_read, self._paths(build))), None)
@@ -41,8 +54,8 @@ class Entries:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(path) as file:
                     file.write(_digest(content).encode() + content)
-                for entry in path.parent.glob("*.kernel"):
-                    if _SOURCES not in entry.name:
+                for entry in path.parent.glob(f"{self._module}-*.kernel"):
+                    if source_digest(self._module) not in entry.name:
                         entry.unlink(missing_ok=True)
                 return
 
@@ -52,9 +65,10 @@ class Entries:
         folders = (
             [Path(chosen, own)] if chosen else [_HOME / "__pycache__", self._user_folder / own]
         )
-        return [
-            each / f"{self._name}-{_SOURCES}-{_digest(build.encode())}.kernel" for each in folders
-        ]
+        name = (
+            f"{self._module}-{source_digest(self._module)}-{self._name}-{_digest(build.encode())}"
+        )
+        return [folder / f"{name}.kernel" for folder in folders]
 
 
 def _read(path: Path) -> bytes | None:

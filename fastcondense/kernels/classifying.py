@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastcondense.kernels.jit import inline, kernel
+from fastcondense.kernels.jit import allocating_kernel, inline, kernel
 from fastcondense.kernels.simd import REGISTER, fma, load_part, on_stack, splat, store_part
 from fastcondense.kernels.vectors import MAX_VALUE, squared_distance
 
@@ -41,7 +41,7 @@ class Model(NamedTuple):
     limit: float
 
 
-@kernel
+@allocating_kernel
 def classify(model: Model, row: np.ndarray) -> int:
     """Classify one row.
 

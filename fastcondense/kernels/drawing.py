@@ -5,13 +5,14 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import frozen, helper, inline, light_kernel, share
+from fastcondense.kernels.jit import frozen, inline
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.random import random_bits
 from fastcondense.kernels.simd import (
     REGISTER,
     convert,
+    empty,
     fma,
     load_part,
     maximum,
@@ -48,6 +49,7 @@ def normal_quantiles() -> np.ndarray:
 
 @light_kernel
 def draw_rows(
+    worker: int,
     workers: int,
     out: np.ndarray,
     cells: np.ndarray,
@@ -56,23 +58,9 @@ def draw_rows(
     quantiles: np.ndarray,
 ) -> None:
     """Draw out[i] from cell `cells[i]`."""
-    for worker in prange(workers):
-        start, stop = share(worker, workers, len(out))
-        _draw_run(out, cells, mixture, seed, quantiles, start, stop)
-
-
-@helper
-def _draw_run(
-    out: np.ndarray,
-    cells: np.ndarray,
-    mixture: Mixture,
-    seed: int,
-    quantiles: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
+    start, stop = share(worker, workers, len(out))
     width = mixture.loadings.shape[1] + out.shape[1]
-    normals = np.empty(_ROWS_AT_ONCE * width, np.float32)
+    normals = empty(_ROWS_AT_ONCE * width, np.float32)
     for first in range(start, stop, _ROWS_AT_ONCE):
         count = min(_ROWS_AT_ONCE, stop - first)
         _fill_normals(normals[: count * width], seed + first * width, quantiles)

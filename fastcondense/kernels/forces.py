@@ -7,25 +7,27 @@ a fixed order, so there is no buffer per thread and the bits do not depend on th
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, loop_body, parallel_kernel, share
+from fastcondense.kernels.jit import helper, inline, kernel
+from fastcondense.kernels.parallel import on_team, share
 from fastcondense.kernels.projection import Frame
-from fastcondense.kernels.search import Centers, Tiling, make_workspace, search_tile
+from fastcondense.kernels.search import Centers, Tiling, add_work, make_workspace, search_tile
 from fastcondense.kernels.simd import (
     LANES,
     convert,
     count_set,
+    empty,
     fma,
     load,
     load_part,
     lowest,
     minimum,
+    pointer_to,
     splat,
     store,
     where,
 )
-from fastcondense.kernels.tiles import empty_lanes, is_run, run_of_rows
+from fastcondense.kernels.tiles import is_run, run_of_rows
 from fastcondense.kernels.vectors import add_pull, first_lanes, lanes_within, squared_distances
 
 COUNT_ONLY, PAIR, SOFTMAX = range(3)
@@ -95,34 +97,18 @@ def empty_sums(k: int, features: int, classes: int, rule: Rule, by_class: bool) 
     )
 
 
-@parallel_kernel
-def force_pass(
-    workers: int,
-    X: np.ndarray,
-    frame: Frame,
-    tiling: Tiling,
-    centers: Centers,
-    rule: Rule,
-    labelled: Labelled,
-    links: Links,
-    sums: Sums,
-) -> np.ndarray:
-    """Fill `links` and add to `sums`. Return each worker's work, as `search` does."""
-    work = np.empty((workers, 3), np.int64)
-    for worker in prange(workers):
-        _link_rows(worker, workers, X, frame, tiling, centers, rule, labelled, links, work[worker])
-    for worker in prange(workers if tiling.last else 0):
-        first, stop = share(worker, workers, len(centers.points))
-        if rule.kind == COUNT_ONLY:
-            _count_cells(first, stop, labelled, links, sums)
-        else:
-            _sum_forces(first, stop, X, centers.points, labelled, links, sums)
-    for worker in range(workers):
-        sums.active[0] += work[worker, 2]
-    return work
+@kernel
+def force_pass(team: np.ndarray, arguments: tuple) -> None:
+    """Fill `links` and add to `sums`. The first five arguments are those of `search`."""
+    X, frame, tiling, centers, work, rule, labelled, links, sums = arguments
+    _link_rows(team, (X, frame, tiling, centers, work, rule, labelled, links))
+    if not tiling.calls_left:
+        _sum_links(team, (X, centers.points, rule.kind, labelled, links, sums))
+        for worker in range(len(work)):
+            sums.active[0] += work[worker, 2]
 
 
-@loop_body
+@on_team
 def _link_rows(
     worker: int,
     workers: int,
@@ -130,32 +116,33 @@ def _link_rows(
     frame: Frame,
     tiling: Tiling,
     centers: Centers,
+    work: np.ndarray,
     rule: Rule,
     labelled: Labelled,
     links: Links,
-    work: np.ndarray,
 ) -> None:
-    m, active = rule.neighbours, 0
+    m = rule.neighbours
     space = make_workspace(tiling, centers, m)
-    agrees, strengths = empty_lanes(m, X.dtype), empty_lanes(m, X.dtype)
-    targets, in_order = empty_lanes(m, np.int32), np.empty(LANES, np.uint32)
-    for span in tiling.spans[worker::workers]:
-        for t in range(span[0], span[1]):
+    state = pointer_to((X, frame, tiling, centers, space))
+    agrees, strengths = empty((m, LANES), X.dtype), empty((m, LANES), X.dtype)
+    targets, in_order = empty((m, LANES), np.int32), empty(LANES, np.uint32)
+    for span in range(worker, len(tiling.spans), workers):
+        for t in range(tiling.spans[span, 0], tiling.spans[span, 1]):
             rows, found, squared = tiling.order[t], space.found, space.squared
             if rule.cached:
                 rows, found = in_order, links.neighbours[t]
                 run_of_rows(t, len(X), rows)
-                for rank in range(m):
+                for rank in range(len(found)):
                     squared_distances(X, rows, centers.points, found[rank], squared[rank])
             else:
-                search_tile(X, frame, tiling, centers, span, t, rule.kind != COUNT_ONLY, space)
+                search_tile(state, span, t, rule.kind != COUNT_ONLY)
                 _record(found, rows, links.neighbours)
             if rule.kind != COUNT_ONLY:
-                _compare_labels(rows, found, labelled, targets, agrees)
-                active += _link_tile(rows, found, squared, rule, agrees, targets, strengths)
+                _compare_labels(rows, found, labelled.classes, labelled.labels, targets, agrees)
+                space.work[2] += _link_tile(rows, found, squared, rule, agrees, targets, strengths)
                 _record(targets, rows, links.targets)
                 _record(strengths, rows, links.strengths)
-    work[0], work[1], work[2] = space.work[0], space.work[1], active
+    add_work(space, work[worker])
 
 
 @inline
@@ -173,15 +160,20 @@ def _record(values: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
 
 @inline
 def _compare_labels(
-    rows: np.ndarray, found: np.ndarray, labelled: Labelled, spare: np.ndarray, agrees: np.ndarray
+    rows: np.ndarray,
+    found: np.ndarray,
+    codes: np.ndarray,
+    labels: np.ndarray,
+    spare: np.ndarray,
+    agrees: np.ndarray,
 ) -> None:
     """agrees[rank, lane] is 1 where that neighbour has the row's class, and otherwise 0."""
     for lane in range(LANES):
-        spare[0, lane] = labelled.classes[rows[lane]]
+        spare[0, lane] = codes[rows[lane]]
     classes = load(spare[0], 0, LANES)
     for rank in range(len(found)):
         for lane in range(LANES):
-            spare[rank, lane] = labelled.labels[np.uint32(found[rank, lane])]
+            spare[rank, lane] = labels[np.uint32(found[rank, lane])]
     for rank in range(len(found)):
         differs = load(spare[rank], 0, LANES) != classes
         store(agrees[rank], 0, where(~differs, splat(agrees.dtype.type(1), LANES), 0))
@@ -265,6 +257,24 @@ def _exp_of_minus(t: Any) -> Any:
     for _ in range(6):
         result = result * result
     return result
+
+
+@on_team
+def _sum_links(
+    worker: int,
+    workers: int,
+    X: np.ndarray,
+    points: np.ndarray,
+    kind: int,
+    labelled: Labelled,
+    links: Links,
+    sums: Sums,
+) -> None:
+    first, stop = share(worker, workers, len(points))
+    if kind == COUNT_ONLY:
+        _count_cells(first, stop, labelled, links, sums)
+    else:
+        _sum_forces(first, stop, X, points, labelled, links, sums)
 
 
 @inline

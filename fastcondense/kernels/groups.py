@@ -2,30 +2,33 @@
 
 import numpy as np
 
-from fastcondense.kernels.jit import inline, kernel
+from fastcondense.kernels.jit import allocating_kernel, inline, kernel
 from fastcondense.kernels.random import uniform
+from fastcondense.kernels.simd import empty
 
 _STAYS_IN_CACHE = 2**12  # Rows that are dealt at a time.
 
 
 @kernel
 def weigh_groups(
-    groups: np.ndarray, weights: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's rows and, unless `weights` is empty, its weight. Group -1 is left out."""
-    sizes, weight_sums = np.zeros(count, np.intp), np.zeros(count)
-    for row, group in enumerate(groups):
-        if group >= 0:
-            sizes[group] += 1
+    groups: np.ndarray, weights: np.ndarray, sizes: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add up each group's rows and, unless `weights` is empty, its weight. Group -1 is left out."""
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            sizes[groups[row]] += 1
             if len(weights):
-                weight_sums[group] += weights[row]
-    return sizes, weight_sums
+                totals[groups[row]] += weights[row]
 
 
 @kernel
-def sort_by_group(groups: np.ndarray, bounds: np.ndarray, order: np.ndarray) -> None:
-    """List group g's rows in order[bounds[g] : bounds[g + 1]]. Its last fills what room is left."""
-    ends = bounds.copy()
+def sort_by_group(
+    groups: np.ndarray, bounds: np.ndarray, ends: np.ndarray, order: np.ndarray
+) -> None:
+    """List group g's rows in order[bounds[g] : bounds[g + 1]]. Its last fills what room is left.
+
+    `ends` starts as a copy of `bounds`.
+    """
     for row, group in enumerate(groups):
         order[ends[group]] = row
         ends[group] += 1
@@ -34,7 +37,7 @@ def sort_by_group(groups: np.ndarray, bounds: np.ndarray, order: np.ndarray) -> 
             order[place] = order[place - 1]
 
 
-@kernel
+@allocating_kernel
 def interleave_groups(
     members: np.ndarray, bounds: np.ndarray, stream: int, order: np.ndarray
 ) -> None:
@@ -45,7 +48,8 @@ def interleave_groups(
             other = at + np.intp(uniform(stream + at) * (bounds[group + 1] - at))
             members[at], members[other] = members[other], members[at]
     width = min(max(_STAYS_IN_CACHE, groups), n)
-    starts, dealt, done = np.empty(width + 1, np.intp), np.zeros(groups, np.intp), 0
+    starts, dealt, done = empty(width + 1, np.intp), empty(groups, np.intp), 0
+    dealt[:] = 0
     for window in range(0, n, width):  # A counting sort, for a stretch of slots at a time.
         _find_starts(bounds, dealt, window, starts)
         for group in range(groups):

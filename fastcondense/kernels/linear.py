@@ -1,9 +1,9 @@
 """Products and rescaling of many rows. BLAS would change its bits with the thread count."""
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import frozen, inline, light_kernel, share
+from fastcondense.kernels.jit import frozen, inline
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
@@ -23,6 +23,7 @@ _HEIGHT, _DEPTH = 16 * PANEL, 192  # Of the part of a product's left side that s
 
 @light_kernel
 def rescale(
+    worker: int,
     workers: int,
     X: np.ndarray,
     offset: np.ndarray,
@@ -31,9 +32,8 @@ def rescale(
     out: np.ndarray,
 ) -> None:
     """out = (X - offset) * scale, within ±limit. `offset` and `scale` may span several rows."""
-    for worker in prange(workers):
-        start, stop = share(worker, workers, len(X))
-        _rescale(X[start:stop].reshape(-1), offset, scale, limit, out[start:stop].reshape(-1))
+    start, stop = share(worker, workers, len(X))
+    _rescale(X[start:stop].reshape(-1), offset, scale, limit, out[start:stop].reshape(-1))
 
 
 @inline
@@ -58,17 +58,21 @@ def multiply(X: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 @light_kernel
 def _multiply(
-    workers: int, larger: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray
+    worker: int,
+    workers: int,
+    larger: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Workers share the rows of `out` or, if it is wider than it is tall, its columns.
 
     The `larger` side is there to tell `light_kernel` how much work this is.
     """
-    for worker in prange(workers):
-        n, strips = len(out), tile_count(out.shape[1])
-        rows = share(worker, workers, n) if n >= out.shape[1] else (0, n)
-        columns = (0, strips) if n >= out.shape[1] else share(worker, workers, strips)
-        _multiply_part(left[rows[0] : rows[1]], right, columns, out[rows[0] : rows[1]])
+    n, strips = len(out), tile_count(out.shape[1])
+    rows = share(worker, workers, n) if n >= out.shape[1] else (0, n)
+    columns = (0, strips) if n >= out.shape[1] else share(worker, workers, strips)
+    _multiply_part(left[rows[0] : rows[1]], right, columns, out[rows[0] : rows[1]])
 
 
 @inline

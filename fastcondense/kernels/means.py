@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, light_kernel, share
+from fastcondense.kernels.jit import helper
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.simd import LANES, load_part, lowest
 from fastcondense.kernels.vectors import add_pull, lanes_within
 
@@ -25,6 +25,7 @@ def empty_cells(anchors: np.ndarray) -> CellSums:
 
 @light_kernel
 def move_rows(
+    worker: int,
     workers: int,
     X: np.ndarray,
     weights: np.ndarray,
@@ -34,22 +35,7 @@ def move_rows(
     means: np.ndarray,
 ) -> None:
     """Move rows from their `old` cells (-1: none) to their `new` ones, and update `means`."""
-    for worker in prange(workers):
-        first, stop = share(worker, workers, len(means))
-        _move(first, stop, X, weights, old, new, sums, means)
-
-
-@inline
-def _move(
-    first: int,
-    stop: int,
-    X: np.ndarray,
-    weights: np.ndarray,
-    old: np.ndarray,
-    new: np.ndarray,
-    sums: CellSums,
-    means: np.ndarray,
-) -> None:
+    first, stop = share(worker, workers, len(means))
     for start in range(0, len(X), LANES):
         changed = load_part(old, start, LANES) != load_part(new, start, LANES)
         if not changed:
@@ -72,6 +58,7 @@ def _move(
 
 @light_kernel
 def add_moments(
+    worker: int,
     workers: int,
     X: np.ndarray,
     weights: np.ndarray,
@@ -80,21 +67,7 @@ def add_moments(
     moments: np.ndarray,
 ) -> None:
     """moments[cell] += weight · (x - anchor, (x - anchor)²), for rows whose cell is not -1."""
-    for worker in prange(workers):
-        first, stop = share(worker, workers, len(anchors))
-        _add_moments(first, stop, X, weights, cells, anchors, moments)
-
-
-@inline
-def _add_moments(
-    first: int,
-    stop: int,
-    X: np.ndarray,
-    weights: np.ndarray,
-    cells: np.ndarray,
-    anchors: np.ndarray,
-    moments: np.ndarray,
-) -> None:
+    first, stop = share(worker, workers, len(anchors))
     for start in range(0, len(X), LANES):
         lanes = lanes_within(cells, start, first, stop)
         while lanes:

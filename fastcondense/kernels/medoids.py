@@ -12,14 +12,15 @@ Candidates are lanes, so no sum crosses lanes or threads.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, kernel, parallel_kernel
+from fastcondense.kernels.jit import allocating_kernel, inline, kernel
 from fastcondense.kernels.pairwise import SQUARED, STORED, measure_panel
+from fastcondense.kernels.parallel import parallel_kernel
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
     convert,
+    empty,
     fma,
     least,
     load,
@@ -30,7 +31,7 @@ from fastcondense.kernels.simd import (
     splat,
     store,
 )
-from fastcondense.kernels.tiles import empty_lanes, load_tile
+from fastcondense.kernels.tiles import load_tile
 
 # The columns of `Members.facts`. The horizon is d2, as a squared distance between projections.
 FACTS = _D1, _D2, _WEIGHT, _RADIUS, _HORIZON = range(5)
@@ -87,12 +88,6 @@ class Jobs(NamedTuple):
     cheapest: np.ndarray  # the cell with that cost
 
 
-@parallel_kernel
-def score_swaps(workers: int, geometry: Geometry, members: Members, jobs: Jobs) -> None:
-    for worker in prange(workers):
-        _do_jobs(worker, workers, geometry, members, jobs)
-
-
 class _Scratch(NamedTuple):
     """A worker's candidates and their projections, and the members of a cell that are near them."""
 
@@ -102,13 +97,15 @@ class _Scratch(NamedTuple):
     facts: np.ndarray
 
 
-@helper
-def _do_jobs(worker: int, workers: int, geometry: Geometry, members: Members, jobs: Jobs) -> None:
+@parallel_kernel
+def score_swaps(
+    worker: int, workers: int, geometry: Geometry, members: Members, jobs: Jobs
+) -> None:
     X, kind, projections = geometry
     room = PANEL + (np.diff(members.bounds).max() if projections.size else 0)
     scratch = _Scratch(
-        empty_lanes(X.shape[1], X.dtype),
-        empty_lanes(projections.shape[1], X.dtype),
+        empty((X.shape[1], LANES), X.dtype),
+        empty((projections.shape[1], LANES), X.dtype),
         members.rows[:room].copy(),
         members.facts[:room].copy(),
     )
@@ -220,7 +217,7 @@ class Swaps(NamedTuple):
     gains: np.ndarray
 
 
-@kernel
+@allocating_kernel
 def choose_swaps(
     swaps: Swaps, order: np.ndarray, cells: np.ndarray, medoids: np.ndarray, removals: np.ndarray
 ) -> np.ndarray:

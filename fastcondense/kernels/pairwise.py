@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, light_kernel, share
+from fastcondense.kernels.jit import inline
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
     absolute,
+    empty,
     load,
     registers,
     root,
@@ -44,21 +45,15 @@ def measure_panel(out: Any, kind: int, tile: np.ndarray, X: np.ndarray, rows: np
 
 @light_kernel
 def fill_distances(
-    workers: int, out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int
+    worker: int, workers: int, out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int
 ) -> None:
     """out[row, column] = the distance from X[row] to that lane of the tiles."""
-    for worker in prange(workers):
-        start, stop = share(worker, workers, len(X))
-        _fill(out[start:stop], X[start:stop], tiles, kind)
-
-
-@helper
-def _fill(out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int) -> None:
-    rows = np.empty(PANEL, np.uint32)
+    start, stop = share(worker, workers, len(X))
+    rows = empty(PANEL, np.uint32)
     distances = registers(splat(X.dtype.type(0), LANES), PANEL)
-    for first in range(0, len(X), PANEL):
+    for first in range(start, stop, PANEL):
         for p in range(PANEL):
-            rows[p] = min(first + p, len(X) - 1)
+            rows[p] = min(first + p, stop - 1)
         for t in range(len(tiles)):
             measure_panel(distances, kind, tiles[t], X, rows)
             for p in range(PANEL):
@@ -66,11 +61,12 @@ def _fill(out: np.ndarray, X: np.ndarray, tiles: np.ndarray, kind: int) -> None:
 
 
 @light_kernel
-def lowest_two(workers: int, table: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
+def lowest_two(
+    worker: int, workers: int, table: np.ndarray, values: np.ndarray, columns: np.ndarray
+) -> None:
     """Each row's two lowest values and their columns. With one column, the second is infinite."""
-    for worker in prange(workers):
-        for row in range(*share(worker, workers, len(table))):
-            _lowest_two(table[row], values[row], columns[row])
+    for row in range(*share(worker, workers, len(table))):
+        _lowest_two(table[row], values[row], columns[row])
 
 
 @inline

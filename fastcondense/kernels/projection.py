@@ -9,20 +9,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import (
-    helper,
-    inline,
-    kernel,
-    light_kernel,
-    loop_body,
-    parallel_kernel,
-    share,
-)
+from fastcondense.kernels.jit import allocating_kernel, helper, inline, subroutine
+from fastcondense.kernels.parallel import light_kernel, parallel_kernel, share
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
+    empty,
     fma,
     load,
     maximum,
@@ -34,7 +27,6 @@ from fastcondense.kernels.simd import (
 from fastcondense.kernels.tiles import (
     IN_ORDER,
     add_products,
-    empty_lanes,
     load_tile,
     run_of_rows,
     squared_norms,
@@ -55,15 +47,15 @@ class Frame(NamedTuple):
     slack: float  # Bounds the rounding of a squared distance, relative to |x|² + |c|².
 
 
-@kernel
+@allocating_kernel
 def plain_frame(X: np.ndarray, max_abs: float) -> Frame:
     """A frame for values up to `max_abs`, centred on a median, which wild values do not move."""
     largest = 126 if X.itemsize == 4 else 1022
     scale = math.ldexp(1.0, min(PROJECTION_EXPONENT - math.frexp(max_abs)[1], largest))
-    shift, probes = np.empty(X.shape[1], X.dtype), X[:: -(-len(X) // _PROBES)]
+    shift, probes = empty(X.shape[1], X.dtype), X[:: -(-len(X) // _PROBES)]
     for j in range(len(shift)):
         shift[j] = -scale * _median(probes[:, j])
-    return Frame(scale, shift, np.empty((0, len(shift)), np.float32), slack_for(len(shift), 0))
+    return Frame(scale, shift, empty((0, len(shift)), np.float32), slack_for(len(shift), 0))
 
 
 @inline
@@ -86,18 +78,13 @@ def slack_for(features: int, directions: int) -> float:
 
 
 @inline
-def projected_width(frame: Frame) -> int:
-    return len(frame.basis) + 1 if len(frame.basis) else len(frame.shift)
-
-
-@inline
 def center_tile(X: np.ndarray, rows: np.ndarray, frame: Frame, tile: np.ndarray) -> None:
     """Fill `tile`, (features + 1, LANES), as if the frame had no basis."""
     load_tile(X, rows, frame.shift, frame.scale, tile)
     store(tile[-1], 0, squared_norms(tile[:-1]) * (1 - frame.slack) - UNDERFLOW)
 
 
-@inline
+@subroutine
 def project_tile(
     X: np.ndarray, rows: np.ndarray, frame: Frame, spare: np.ndarray, tile: np.ndarray
 ) -> None:
@@ -124,35 +111,31 @@ def project(tile: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
 
 @parallel_kernel
 def project_rows(
-    workers: int, X: np.ndarray, order: np.ndarray, frame: Frame, tiles: np.ndarray
+    worker: int, workers: int, X: np.ndarray, order: np.ndarray, frame: Frame, tiles: np.ndarray
 ) -> None:
     """Project the rows `order[t]` into `tiles[t]`."""
-    for worker in prange(workers):
-        spare = empty_lanes(X.shape[1] + 1, np.float32)
-        for t in range(*share(worker, workers, len(order))):
-            project_tile(X, order[t], frame, spare, tiles[t])
+    spare = empty((X.shape[1] + 1, LANES), np.float32)
+    for t in range(*share(worker, workers, len(order))):
+        project_tile(X, order[t], frame, spare, tiles[t])
 
 
-@light_kernel
-def project_centers(workers: int, centers: np.ndarray, frame: Frame) -> np.ndarray:
+def project_centers(centers: np.ndarray, frame: Frame) -> np.ndarray:
     """A table with a row (-2 · projection, norm) for each centre, and a last that never wins."""
-    width = projected_width(frame)
+    width = len(frame.basis) + 1 if len(frame.basis) else len(frame.shift)
     table = np.empty((len(centers) + 1, width + 1), np.float32)
-    for worker in prange(workers):
-        _fill_table(worker, workers, centers, frame, table)
-    for j in range(width):
-        table[-1, j] = 0
-    table[-1, width] = np.inf
+    fill_table(centers, frame, table)
     return table
 
 
-@loop_body
-def _fill_table(
+@light_kernel
+def fill_table(
     worker: int, workers: int, centers: np.ndarray, frame: Frame, table: np.ndarray
 ) -> None:
-    spare = empty_lanes(centers.shape[1] + 1, np.float32)
-    tile = empty_lanes(table.shape[1], np.float32)
-    rows = np.empty(LANES, np.uint32)
+    for j in range(table.shape[1] if worker == 0 else 0):
+        table[-1, j] = 0 if j < table.shape[1] - 1 else np.inf
+    spare = empty((centers.shape[1] + 1, LANES), np.float32)
+    tile = empty((table.shape[1], LANES), np.float32)
+    rows = empty(LANES, np.uint32)
     for t in range(*share(worker, workers, tile_count(len(centers)))):
         run_of_rows(t, len(centers), rows)
         project_tile(centers, rows, frame, spare, tile)

@@ -15,20 +15,18 @@ from fastcondense.kernels.forces import (
     empty_sums,
     force_pass,
 )
-from fastcondense.kernels.jit import helper, kernel
+from fastcondense.kernels.jit import allocating_kernel, helper, inline
 from fastcondense.kernels.means import empty_cells, move_rows
-from fastcondense.kernels.projection import Frame, plain_frame, project_centers
+from fastcondense.kernels.projection import Frame, fill_table, plain_frame
 from fastcondense.kernels.search import Centers, Tiling, search
-from fastcondense.kernels.simd import LANES, read_only
+from fastcondense.kernels.simd import LANES, empty, least, read_only, total
 from fastcondense.kernels.tiles import run_of_rows, tile_count
-from fastcondense.kernels.vectors import max_abs_value
+from fastcondense.kernels.vectors import lane_peaks
 
-_search, _force_pass, _move_rows = search.serial, force_pass.serial, move_rows.serial
-_magnitude, _sketch_centers = max_abs_value.serial, project_centers.serial
-_ONE_WORKER = np.intp(1)  # Numba would compile each pass anew for a literal 1.
+_search, _move_rows, _fill_table = search.run, move_rows.run, fill_table.run
 
 
-@kernel
+@allocating_kernel
 def nearest(X: np.ndarray, centers: np.ndarray, distances: np.ndarray, indices: np.ndarray) -> None:
     """Find each row's m nearest centres.
 
@@ -57,7 +55,7 @@ def nearest(X: np.ndarray, centers: np.ndarray, distances: np.ndarray, indices: 
             distances[row, rank], indices[row, rank] = lengths[row, rank], found[row, rank]
 
 
-@kernel
+@allocating_kernel
 def lloyd_step(
     X: np.ndarray, weights: np.ndarray, centers: np.ndarray, means: np.ndarray, labels: np.ndarray
 ) -> float:
@@ -85,22 +83,22 @@ def lloyd_step(
     """
     if means.shape != centers.shape or len(labels) != len(X):
         raise ValueError("means must have the shape of centers, and labels a value for each row.")
-    rows, points, weight_sums = _rows(X, X), _rows(centers, X), _weights(weights, len(X))
+    rows, points, row_weights = _rows(X, X), _rows(centers, X), _weights(weights, len(X))
     found, lengths = _nearest(rows, points, 1)
     sums, moved = empty_cells(points), points.copy()
     nowhere = np.full(len(X), -1, np.int32)
-    _move_rows(_ONE_WORKER, rows, weight_sums, nowhere, found.ravel(), sums, moved)
+    _move_rows(_alone(), (rows, row_weights, nowhere, found.ravel(), sums, moved))
     inertia = 0.0
     for row in range(len(X)):
         labels[row] = found[row, 0]
-        inertia += weight_sums[row] * np.float64(lengths[row, 0]) ** 2
+        inertia += row_weights[row] * np.float64(lengths[row, 0]) ** 2
     for i in range(len(means)):
         for j in range(X.shape[1]):
             means[i, j] = moved[i, j]
     return inertia
 
 
-@kernel
+@allocating_kernel
 def refine_step(
     X: np.ndarray,
     y: np.ndarray,
@@ -155,7 +153,7 @@ def refine_step(
     return sums.active[0]
 
 
-@kernel
+@allocating_kernel
 def count_classes(
     X: np.ndarray, y: np.ndarray, weights: np.ndarray, prototypes: np.ndarray, counts: np.ndarray
 ) -> None:
@@ -189,7 +187,7 @@ def count_classes(
 def _nearest(X: np.ndarray, points: np.ndarray, m: int) -> tuple[np.ndarray, np.ndarray]:
     frame, tiling, centers = _set_up(X, points)
     found, lengths = np.empty((len(X), m), np.int32), np.empty((len(X), m), X.dtype)
-    _search(_ONE_WORKER, X, frame, tiling, centers, found, lengths)
+    _search(_alone(), (X, frame, tiling, centers, _no_work(), found, lengths))
     return found, lengths
 
 
@@ -210,14 +208,14 @@ def _forces(
         if not 0 <= number < (counted_classes or 2**24):
             raise ValueError("y must hold class numbers, from 0 to one less than the classes.")
         n_classes = max(n_classes, int(number) + 1)
-    rows, weight_sums = _rows(X, X), _weights(weights, len(X)).copy()
+    rows, row_weights = _rows(X, X), _weights(weights, len(X)).copy()
     frame, tiling, centers = _set_up(rows, _rows(prototypes, X))
     labelled = Labelled(
-        y.astype(np.int32), weight_sums, np.ones(n_classes), labels.astype(np.int32)
+        y.astype(np.int32), row_weights, np.ones(n_classes), labels.astype(np.int32)
     )
     links = empty_links(rows, rule)
     sums = empty_sums(len(labels), X.shape[1], n_classes, rule, counted_classes > 0)
-    _force_pass(_ONE_WORKER, rows, frame, tiling, centers, rule, labelled, links, sums)
+    force_pass(_alone(), (rows, frame, tiling, centers, _no_work(), rule, labelled, links, sums))
     return sums
 
 
@@ -225,8 +223,7 @@ def _forces(
 def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Tiling, Centers]:
     if X.shape[1] != points.shape[1] or not points.size:
         raise ValueError("There must be centers, with as many features as X.")
-    max_abs = _magnitude(_ONE_WORKER, X.reshape(-1))
-    other = _magnitude(_ONE_WORKER, points.reshape(-1))
+    max_abs, other = _max_abs(X), _max_abs(points)
     if not (max_abs < 1e120 and other < 1e120):
         raise ValueError("X and the centers must be finite, and below 1e120.")
     frame = plain_frame(points, max(max_abs, other))
@@ -235,8 +232,29 @@ def _set_up(X: np.ndarray, points: np.ndarray) -> tuple[Frame, Tiling, Centers]:
         run_of_rows(t, len(X), order[t])
     bounds, nothing = np.zeros(2, np.intp), np.empty((0, 0, 0), np.float32)
     spans[0, 1], bounds[1] = len(order), len(points)
-    table = _sketch_centers(_ONE_WORKER, points, frame)
-    return frame, Tiling(order, spans, nothing, nothing, True), Centers(points, table, bounds)
+    table = empty((len(points) + 1, X.shape[1] + 1), np.float32)
+    _fill_table(_alone(), (points, frame, table))
+    return (
+        frame,
+        Tiling(order, spans, nothing, nothing, len(nothing)),
+        Centers(points, table, bounds),
+    )
+
+
+@inline
+def _max_abs(X: np.ndarray) -> float:
+    peaks = lane_peaks(X.reshape(-1))
+    return total(peaks * 0) - least(peaks * -1)  # The first term is nan if any value is.
+
+
+@helper
+def _alone() -> np.ndarray:
+    return empty((1, 1), np.int64)
+
+
+@helper
+def _no_work() -> np.ndarray:
+    return np.zeros((1, 3), np.int64)
 
 
 @helper

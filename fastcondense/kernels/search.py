@@ -5,29 +5,31 @@ distance to each centre left, a tile at a time. *Settle* measures by direct diff
 bound is not beaten. The answer is therefore the same with or without a tree or a basis.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, parallel_kernel
+from fastcondense.kernels.jit import helper, inline, subroutine
+from fastcondense.kernels.parallel import parallel_kernel
 from fastcondense.kernels.projection import UNDERFLOW, Frame, center_tile
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
     convert,
+    empty,
     fma,
     load,
     lowest,
     maximum,
     minimum,
+    pointer_to,
     registers,
     root,
     splat,
     store,
     view,
 )
-from fastcondense.kernels.tiles import add_products, empty_lanes, is_run, load_tile, tile_count
+from fastcondense.kernels.tiles import add_products, is_run, load_tile, tile_count
 from fastcondense.kernels.tree import narrow
 from fastcondense.kernels.vectors import squared_distance, squared_distances
 
@@ -42,7 +44,7 @@ class Tiling(NamedTuple):
     spans: np.ndarray  # (spans, 3): first tile, stop tile and group of each unit of work.
     tiles: np.ndarray  # (tiles, width + 1, LANES) projections, or none to make them on the way.
     boxes: np.ndarray  # (tiles, 2, width), or none to screen every centre.
-    last: bool = True  # A long pass is cut into several calls, so that Ctrl-C can end it.
+    calls_left: int = 0  # A long pass is cut into several calls, so that Ctrl-C can end it.
 
 
 class Centers(NamedTuple):
@@ -63,7 +65,7 @@ class Workspace(NamedTuple):
     counts: np.ndarray  # (levels + 1,)
     projections: np.ndarray  # The candidates of each level, as tiles.
     corners: np.ndarray
-    work: np.ndarray  # How many row-centre pairs were screened, and how many measured.
+    work: np.ndarray  # Row-centre pairs screened, pairs measured, and active rows.
 
 
 @helper
@@ -71,55 +73,69 @@ def make_workspace(tiling: Tiling, centers: Centers, m: int) -> Workspace:
     width, most = centers.table.shape[1] - 1, 0
     for group in range(len(centers.bounds) - 1):
         most = max(most, centers.bounds[group + 1] - centers.bounds[group])
-    room = tile_count(most) + 1
+    room, work = tile_count(most) + 1, empty(3, np.int64)
+    work[0] = work[1] = work[2] = 0
     return Workspace(
-        empty_lanes(m, np.int32),
-        empty_lanes(m, np.float64),
-        empty_lanes(m + 1, np.int32),
-        empty_lanes(room * LANES, np.float32),
-        empty_lanes(width + 1, np.float32),
-        np.empty((_LEVELS + 1, room * LANES), np.uint32),
-        np.empty(_LEVELS + 1, np.int64),
-        empty_lanes(_LEVELS * room * width if len(tiling.boxes) else 0, np.float32),
-        np.zeros((5, width), np.float32),
-        np.zeros(2, np.int64),
+        empty((m, LANES), np.int32),
+        empty((m, LANES), np.float64),
+        empty((m + 1, LANES), np.int32),
+        empty((room * LANES, LANES), np.float32),
+        empty((width + 1, LANES), np.float32),
+        empty((_LEVELS + 1, room * LANES), np.uint32),
+        empty(_LEVELS + 1, np.int64),
+        empty((_LEVELS * room * width if len(tiling.boxes) else 0, LANES), np.float32),
+        empty((5, width), np.float32),
+        work,
     )
 
 
 @parallel_kernel
 def search(
+    worker: int,
     workers: int,
     X: np.ndarray,
     frame: Frame,
     tiling: Tiling,
     centers: Centers,
+    work: np.ndarray,
     indices: np.ndarray,
     distances: np.ndarray,
-) -> np.ndarray:
-    """Fill `indices` and Euclidean `distances`, each (rows, m). Return each worker's work.
+) -> None:
+    """Fill `indices` and Euclidean `distances`, each (rows, m), and add to each worker's `work`.
 
     If `distances` is empty, few rows need to be measured at all. If there are as many answers for
     each group as X has rows, each group writes its own.
     """
-    work = np.empty((workers, 2), np.int64)
-    for worker in prange(workers):
-        space = make_workspace(tiling, centers, indices.shape[1])
-        for span in tiling.spans[worker::workers]:
-            first = span[2] * len(X) if len(indices) > len(X) else 0
-            for t in range(span[0], span[1]):
-                search_tile(X, frame, tiling, centers, span, t, len(distances) > 0, space)
-                _write(tiling.order[t], space, indices[first:], distances[first:])
-        work[worker, 0], work[worker, 1] = space.work[0], space.work[1]
-    return work
+    space = make_workspace(tiling, centers, indices.shape[1])
+    state = pointer_to((X, frame, tiling, centers, space))
+    for span in range(worker, len(tiling.spans), workers):
+        first = tiling.spans[span, 2] * len(X) if len(indices) > len(X) else 0
+        for t in range(tiling.spans[span, 0], tiling.spans[span, 1]):
+            search_tile(state, span, t, len(distances) > 0)
+            _write(tiling.order[t], space.found, space.squared, indices[first:], distances[first:])
+    add_work(space, work[worker])
 
 
 @inline
-def _write(rows: np.ndarray, space: Workspace, indices: np.ndarray, distances: np.ndarray) -> None:
-    for rank in range(len(space.found)):
-        found, lengths = space.found[rank], space.squared[rank]
+def add_work(space: Workspace, work: np.ndarray) -> None:
+    """This last use also keeps the workspace alive for the pointers to it."""
+    for column in range(3):
+        work[column] += space.work[column]
+
+
+@inline
+def _write(
+    rows: np.ndarray,
+    nearest: np.ndarray,
+    squared: np.ndarray,
+    indices: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    for rank in range(len(nearest)):
+        found, lengths = nearest[rank], squared[rank]
         if len(distances):
             store(lengths, 0, root(load(lengths, 0, LANES)))
-        if len(space.found) == 1 and is_run(rows):
+        if len(nearest) == 1 and is_run(rows):
             store(indices.reshape(-1), rows[0], load(found, 0, LANES))
             if len(distances):
                 rounded = convert(load(lengths, 0, LANES), distances.dtype)
@@ -133,19 +149,24 @@ def _write(rows: np.ndarray, space: Workspace, indices: np.ndarray, distances: n
                     indices[rows[lane], rank] = found[lane]
 
 
-@inline
-def search_tile(
-    X: np.ndarray,
-    frame: Frame,
-    tiling: Tiling,
-    centers: Centers,
-    span: np.ndarray,
-    t: int,
-    measure: bool,
-    space: Workspace,
-) -> None:
+@subroutine
+def search_tile(state: Any, span: int, t: int, measure: bool) -> None:
     """Search for the rows of tile `t`. A span's tiles must come in order."""
-    level = _list_candidates(frame, tiling, centers, span, t, space)
+    X, frame, tiling, centers, space = state[0]
+    (first, stop, group), level = tiling.spans[span], 0
+    if t == first:
+        _list_all(
+            centers.bounds[group],
+            centers.bounds[group + 1],
+            len(centers.points),
+            space.candidates[0],
+        )
+        space.counts[0] = centers.bounds[group + 1] - centers.bounds[group]
+    if len(tiling.boxes):
+        level = _LEVELS
+        _narrow_levels(
+            pointer_to((tiling.boxes, centers.table, space)), frame.slack, first, stop, t
+        )
     candidates = space.candidates[level, : -(-space.counts[level] // PANEL) * PANEL]
     if space.counts[level] == 1 and not measure:
         space.found[0, :] = candidates[0]
@@ -166,44 +187,41 @@ def search_tile(
 
 
 @inline
-def _list_candidates(
-    frame: Frame, tiling: Tiling, centers: Centers, span: np.ndarray, t: int, space: Workspace
-) -> int:
-    """Update the lists for tile `t`, padded by the table's last row. Return the level to screen."""
-    lists, counts = space.candidates, space.counts
-    padding = splat(np.uint32(len(centers.points)), LANES)
-    if t == span[0]:
-        first = centers.bounds[span[2]]
-        counts[0] = centers.bounds[span[2] + 1] - first
-        for i in range(counts[0]):
-            lists[0, i] = first + i
-        store(lists[0], counts[0], padding)
-    if not len(tiling.boxes):
-        return 0
-    width, m = tiling.boxes.shape[2], len(space.found)
+def _list_all(first: int, stop: int, padding: int, candidates: np.ndarray) -> None:
+    """A list of candidates is padded by the table's last row."""
+    for i in range(stop - first):
+        candidates[i] = first + i
+    store(candidates, stop - first, splat(np.uint32(padding), LANES))
+
+
+@subroutine
+def _narrow_levels(state: Any, slack: float, first: int, stop: int, t: int) -> None:
+    """Update the lists of candidates for tile `t` of the span from `first` to `stop`."""
+    boxes, table, space = state[0]
+    lists, counts, width, m = (space.candidates, space.counts, boxes.shape[2], len(space.found))
+    space.corners[4, :] = 0
     for level in range(_LEVELS):
-        if (t - span[0]) & (NODE_TILES[level] - 1):
+        if (t - first) & (NODE_TILES[level] - 1):
             continue
         projections = space.projections[level * (len(space.projections) // _LEVELS) :]
-        if level == 0 or not (t - span[0]) & (NODE_TILES[level - 1] - 1):  # A new parent.
+        if level == 0 or not (t - first) & (NODE_TILES[level - 1] - 1):  # A new parent.
             for i in range(tile_count(counts[level])):
                 ids = lists[level, i * LANES :]
-                load_tile(centers.table, ids, space.corners[4], -0.5, projections[i * width :])
+                load_tile(table, ids, space.corners[4], -0.5, projections[i * width :])
         counts[level + 1] = narrow(
-            tiling.boxes[t : min(t + NODE_TILES[level], span[1])],
+            boxes[t : min(t + NODE_TILES[level], stop)],
             projections,
             lists[level, : counts[level]],
             m,
-            frame.slack,
+            slack,
             space.scores,
             space.corners,
             lists[level + 1],
         )
-        store(lists[level + 1], counts[level + 1], padding)
-    return _LEVELS
+        store(lists[level + 1], counts[level + 1], splat(np.uint32(len(table) - 1), LANES))
 
 
-@inline
+@subroutine
 def _screen(
     tile: np.ndarray,
     table: np.ndarray,

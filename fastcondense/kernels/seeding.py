@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import inline, kernel, light_kernel
+from fastcondense.kernels.jit import allocating_kernel, inline, kernel
+from fastcondense.kernels.parallel import on_team
 from fastcondense.kernels.random import uniform
 from fastcondense.kernels.simd import (
     LANES,
     PANEL,
+    empty,
     fma,
     least,
     load,
@@ -39,18 +40,17 @@ class Seeding(NamedTuple):
     chosen: np.ndarray  # (centres,) tile * LANES + lane
 
 
-@light_kernel
-def add_seeds(workers: int, tiles: np.ndarray, state: Seeding, start: int, stop: int) -> None:
+@allocating_kernel
+def add_seeds(team: np.ndarray, tiles: np.ndarray, state: Seeding, start: int, stop: int) -> None:
     """Choose the centres numbered from `start` to `stop` in each group that has so many."""
     groups = len(state.winners)
-    trials = np.empty((groups, TRIALS), np.int64)
-    points = np.empty((groups, TRIALS, tiles.shape[1]), tiles.dtype)
+    trials = empty((groups, TRIALS), np.int64)
+    points = empty((groups, TRIALS, tiles.shape[1]), tiles.dtype)
     for step in range(start, stop):
         for group in range(groups):
             if state.bounds[group] + step < state.bounds[group + 1]:
                 _draw(tiles, state, group, step, trials[group], points[group])
-        for worker in prange(workers):
-            _try_spans(worker, workers, tiles, state, step, points)
+        _try_spans(team, (tiles, state, step, points))
         for group in range(groups):
             if state.bounds[group] + step < state.bounds[group + 1]:
                 _keep_best(state, group, step, trials[group])
@@ -87,7 +87,7 @@ def _tile_potential(state: Seeding, t: int, trial: int) -> float:
     return total(load(state.weights[t], 0, LANES) * load(state.squared[t, trial], 0, LANES))
 
 
-@inline
+@on_team
 def _try_spans(
     worker: int, workers: int, tiles: np.ndarray, state: Seeding, step: int, points: np.ndarray
 ) -> None:
@@ -120,7 +120,7 @@ def _keep_best(state: Seeding, group: int, step: int, trials: np.ndarray) -> Non
     state.chosen[state.bounds[group] + step] = trials[state.winners[group]]
 
 
-@kernel
+@allocating_kernel
 def sample_by_cost(
     distances: np.ndarray,
     cells: np.ndarray,
@@ -135,11 +135,10 @@ def sample_by_cost(
     Half the chance goes by squared distance, and half evenly to the cells. Cell c is of the group
     `owners[c]`. An infinite quota takes every row.
     """
-    costs, cell_counts, weight_sums = (
-        np.zeros(len(quotas)),
-        np.zeros(len(quotas)),
-        np.zeros(len(owners)),
-    )
+    costs, cell_counts = empty(len(quotas), np.float64), empty(len(quotas), np.float64)
+    weight_sums = empty(len(owners), np.float64)
+    for cell, owner in enumerate(owners):
+        costs[owner] = cell_counts[owner] = weight_sums[cell] = 0
     for row, cell in enumerate(cells):
         costs[owners[cell]] += weights[row] * np.float64(distances[row]) ** 2
         weight_sums[cell] += weights[row]
@@ -152,14 +151,19 @@ def sample_by_cost(
         probabilities[row] = probability * (uniform(stream + row) < probability)
 
 
-@kernel
 def distinct_rows(X: np.ndarray, groups: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """The first row with each value in each group, up to the group's limit, in order."""
-    room, wanted = limits.copy(), limits.sum()
-    slots = np.full(2 * wanted + 1, -1, np.int64)
-    found, count = np.empty(wanted, np.int64), 0
+    found, slots = np.empty(limits.sum(), np.int64), np.full(2 * limits.sum() + 1, -1, np.int64)
+    return found[: _find_distinct(X, groups, limits.astype(np.int64), slots, found)]
+
+
+@kernel
+def _find_distinct(
+    X: np.ndarray, groups: np.ndarray, room: np.ndarray, slots: np.ndarray, found: np.ndarray
+) -> int:
+    count = 0
     for row in range(len(X)):
-        if count == wanted:
+        if count == len(found):
             break
         group = groups[row]
         if not room[group]:
@@ -172,7 +176,7 @@ def distinct_rows(X: np.ndarray, groups: np.ndarray, limits: np.ndarray) -> np.n
         if slots[slot] < 0:
             slots[slot] = found[count] = row
             count, room[group] = count + 1, room[group] - 1
-    return found[:count]
+    return count
 
 
 @inline

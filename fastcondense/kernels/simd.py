@@ -27,6 +27,7 @@ if "+avx512f" in _FEATURES:
 else:
     REGISTER, LANES, PANEL = 8 if "+avx" in _FEATURES else 4, 16, 4
 
+CACHE_LINE = 64
 _I32 = ir.IntType(32)
 
 
@@ -178,6 +179,37 @@ def on_stack(call: _Call) -> Any:
         array, data=data, shape=[width.type(size)], strides=[width], itemsize=width, meminfo=None
     )
     return array._getvalue()
+
+
+@_operation(lambda shape, dtype: types.Array(dtype.dtype, getattr(shape, "count", 1), "C"))
+def empty(call: _Call) -> Any:
+    """empty(shape, dtype): an array that starts on a cache line. It compiles at no cost."""
+    context, builder = call.context, call.builder
+    kind, given = context.get_data_type(call.result.dtype), call.types[0]
+    sizes = (
+        zip(cgutils.unpack_tuple(builder, call.values[0]), given, strict=True)
+        if call.result.ndim > 1
+        else [(call.values[0], given)]
+    )
+    shape = [context.cast(builder, *size, types.intp) for size in sizes]
+    strides = [context.get_constant(types.intp, context.get_abi_sizeof(kind))]
+    for size in reversed(shape):
+        strides.insert(0, builder.mul(strides[0], size))
+    memory = context.nrt.meminfo_alloc_aligned(builder, strides[0], CACHE_LINE)
+    data = builder.bitcast(context.nrt.meminfo_data(builder, memory), kind.as_pointer())
+    array = context.make_array(call.result)(context, builder)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides[1:], itemsize=strides[-1], meminfo=memory
+    )
+    return array._getvalue()
+
+
+@_operation(lambda value: types.CPointer(value))
+def pointer_to(call: _Call) -> Any:
+    """pointer_to(value), until the caller returns. A call copies it sooner than many arrays."""
+    slot = cgutils.alloca_once(call.builder, call.context.get_data_type(call.types[0]))
+    call.context.pack_value(call.builder, call.types[0], call.values[0], slot)
+    return slot
 
 
 @_operation(lambda array: array.copy(readonly=True))

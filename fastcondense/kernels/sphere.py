@@ -1,9 +1,9 @@
 """Rows scaled to length √½, between which the squared distance is 1 - cos."""
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import frozen, inline, light_kernel, share
+from fastcondense.kernels.jit import frozen, inline
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.simd import (
     REGISTER,
     absolute,
@@ -25,10 +25,9 @@ def on_sphere(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 @light_kernel
-def _scale_rows(workers: int, X: np.ndarray, out: np.ndarray) -> None:
-    for worker in prange(workers):
-        for row in range(*share(worker, workers, len(X))):
-            _scale_row(X[row], out[row])
+def _scale_rows(worker: int, workers: int, X: np.ndarray, out: np.ndarray) -> None:
+    for row in range(*share(worker, workers, len(X))):
+        _scale_row(X[row], out[row])
 
 
 @inline

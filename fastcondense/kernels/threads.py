@@ -4,12 +4,15 @@ import contextlib
 import functools
 import math
 import multiprocessing
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 from fastcondense.kernels import forks
 
@@ -43,19 +46,50 @@ def _is_tiny(table: Any) -> bool:
     return all(isinstance(size, int) for size in shape) and math.prod(shape) < _FEW_VALUES
 
 
+def libraries(kind: str) -> ThreadpoolController:
+    """The "blas" or "openmp" libraries that are loaded."""
+    return _libraries(kind, len(sys.modules))
+
+
+@functools.lru_cache(2)
+def _libraries(kind: str, n_modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and new ones come only with an import."""
+    return ThreadpoolController().select(user_api=kind)
+
+
 @functools.cache
 def _start() -> None:
-    """Numba fixes multiprocessing's start method as it starts. That choice is the host's."""
-    with _starting:
+    """As it starts, Numba sets OpenMP's threads and the start method. Those are the host's."""
+    with _starting, libraries("openmp").limit():
         method = multiprocessing.get_start_method(allow_none=True)
         numba.get_num_threads()
         multiprocessing.set_start_method(method, force=True)
 
 
+@functools.cache
+def _cores() -> int:
+    import joblib  # It reads a container's quota, but is slow to import.
+
+    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)
+
+
+def _default_count() -> int:
+    """As in scikit-learn: `OMP_NUM_THREADS` or the cores, lowered by threadpoolctl."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limits = (library.num_threads for library in libraries("openmp").lib_controllers)
+    return min(numba.get_num_threads(), int(asked) if asked.isdecimal() else _cores(), *limits)
+
+
 def _claim(n_jobs: int | None, stack: contextlib.ExitStack) -> int:
     _start()
     before, most = numba.get_num_threads(), numba.config.NUMBA_NUM_THREADS
-    wanted = before if n_jobs is None else min(n_jobs, most) if n_jobs > 0 else most + 1 + n_jobs
+    wanted = (
+        _default_count()
+        if n_jobs is None
+        else min(n_jobs, most)
+        if n_jobs > 0
+        else _cores() + 1 + n_jobs
+    )
     if wanted <= 1:
         return 1
     # The workqueue layer aborts the process when two Python threads enter it.

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.kernels.jit import helper, inline, kernel
+from fastcondense.kernels.jit import inline, kernel, subroutine
 from fastcondense.kernels.simd import (
+    CACHE_LINE,
     LANES,
     PANEL,
     REGISTER,
@@ -19,11 +20,10 @@ from fastcondense.kernels.simd import (
     transpose,
 )
 
-_CACHE_LINE = 64
 IN_ORDER = np.arange(LANES, dtype=np.uint32)
 
 
-@inline
+@subroutine
 def load_tile(
     X: np.ndarray, rows: np.ndarray, shift: np.ndarray, scale: float, tile: np.ndarray
 ) -> None:
@@ -84,11 +84,10 @@ def _load_tiles(
         load_tile(X, order[t], shift, scale, tiles[t])
 
 
-@helper
 def empty_lanes(count: int, dtype: Any) -> np.ndarray:
     """An array of `count` vectors that starts on a cache line, so that none straddles two."""
     raw = np.empty((count + 1) * LANES, dtype)
-    start = -np.int64(raw.ctypes.data) % _CACHE_LINE // raw.itemsize
+    start = -raw.ctypes.data % CACHE_LINE // raw.itemsize
     return raw[start : start + count * LANES].reshape((count, LANES))
 
 

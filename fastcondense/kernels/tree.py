@@ -1,13 +1,14 @@
 """The KD-tree over rows. It is only an order: a run of tiles is a node, with a bounding box."""
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import helper, inline, light_kernel, parallel_kernel, share
+from fastcondense.kernels.jit import helper, inline
+from fastcondense.kernels.parallel import light_kernel, parallel_kernel, share
 from fastcondense.kernels.projection import UNDERFLOW
 from fastcondense.kernels.simd import (
     LANES,
     absolute,
+    empty,
     fma,
     least,
     load,
@@ -26,21 +27,26 @@ _PROBES = 32
 
 @parallel_kernel
 def split_nodes(
-    workers: int, X: np.ndarray, order: np.ndarray, nodes: np.ndarray, size: int, leaf: int
+    worker: int,
+    workers: int,
+    X: np.ndarray,
+    order: np.ndarray,
+    nodes: np.ndarray,
+    size: int,
+    leaf: int,
 ) -> None:
     """Reorder each node's rows so that runs of `size / FANOUT`, and on down to `leaf`, are compact.
 
     `nodes` holds ranges of the flat `order`, each of at most `size` rows.
     """
-    for worker in prange(workers):
-        for node in range(worker, len(nodes), workers):
-            _split(X, order[nodes[node, 0] : nodes[node, 1]], size, leaf)
+    for node in range(worker, len(nodes), workers):
+        _split(X, order[nodes[node, 0] : nodes[node, 1]], size, leaf)
 
 
 @helper
 def _split(X: np.ndarray, rows: np.ndarray, size: int, leaf: int) -> None:
-    moved, bins = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint8)
-    starts, moments = np.empty(_BINS + 1, np.uint32), np.empty((2, X.shape[1]))
+    moved, bins = empty(len(rows), np.uint32), empty(len(rows), np.uint8)
+    starts, moments = empty(_BINS + 1, np.uint32), empty((2, X.shape[1]), np.float64)
     while size > leaf:
         for first in range(0, len(rows) - size // FANOUT, size):
             _sort_roughly(X, rows[first : first + size], moved, bins, starts, moments)
@@ -97,13 +103,12 @@ def _widest_feature(
 
 
 @light_kernel
-def bound_tiles(workers: int, tiles: np.ndarray, boxes: np.ndarray) -> None:
+def bound_tiles(worker: int, workers: int, tiles: np.ndarray, boxes: np.ndarray) -> None:
     """boxes[t] = (low corner, -high corner), so that the union of boxes is their minimum."""
-    for worker in prange(workers):
-        for t in range(*share(worker, workers, len(tiles))):
-            for j in range(boxes.shape[2]):
-                values = load(tiles[t, j], 0, LANES)
-                boxes[t, 0, j], boxes[t, 1, j] = least(values), least(values * -1)
+    for t in range(*share(worker, workers, len(tiles))):
+        for j in range(boxes.shape[2]):
+            values = load(tiles[t, j], 0, LANES)
+            boxes[t, 0, j], boxes[t, 1, j] = least(values), least(values * -1)
 
 
 @inline

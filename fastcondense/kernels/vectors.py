@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
-from fastcondense.kernels.jit import inline, light_kernel, share
+from fastcondense.kernels import threads
+from fastcondense.kernels.jit import inline, subroutine
+from fastcondense.kernels.parallel import light_kernel, share
 from fastcondense.kernels.simd import (
     LANES,
     REGISTER,
@@ -38,7 +39,7 @@ def squared_distance(x: np.ndarray, c: np.ndarray) -> float:
     return result if _SMALLEST < result < _LARGEST else _in_doubles(x, c)
 
 
-@inline
+@subroutine
 def squared_distances(
     X: np.ndarray, rows: np.ndarray, points: np.ndarray, ids: np.ndarray, out: np.ndarray
 ) -> None:
@@ -122,27 +123,27 @@ def _add_gap(sums: np.ndarray, j: int, x: Any, c: Any, strength: float, before: 
     store(sums, j, fma(convert(x, np.float64) - convert(c, np.float64), strength, before))
 
 
-@light_kernel
-def max_abs_value(workers: int, values: np.ndarray) -> float:
+def max_abs_value(values: np.ndarray) -> float:
     """The largest absolute value in a flat array: inf or nan if any value is."""
-    peaks = np.empty((workers, LANES), values.dtype)
-    for worker in prange(workers):
-        start, stop = share(worker, workers, len(values))
-        _peak(values[start:stop], peaks[worker])
-    result = 0.0
-    for peak in peaks.ravel():
-        result = result if peak <= result or result != result else peak
-    return result
+    peaks = np.zeros((threads.count(), LANES), values.dtype)
+    _peaks(values, peaks)
+    return float(peaks.max())
+
+
+@light_kernel
+def _peaks(worker: int, workers: int, flat: np.ndarray, out: np.ndarray) -> None:
+    start, stop = share(worker, workers, len(flat))
+    store(out[worker], 0, lane_peaks(flat[start:stop]))
 
 
 @inline
-def _peak(values: np.ndarray, out: np.ndarray) -> None:
+def lane_peaks(values: np.ndarray) -> Any:
     peak = poison = splat(values.dtype.type(0), LANES)
     whole = len(values) // LANES * LANES
     for start in range(0, len(values), LANES):
         part = load(values, start, LANES) if start < whole else load_part(values[start:], 0, LANES)
         peak, poison = maximum(absolute(part), peak), fma(part, 0, poison)  # 0 * inf is nan
-    store(out, 0, peak + poison)
+    return peak + poison
 
 
 @inline

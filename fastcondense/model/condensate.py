@@ -137,7 +137,7 @@ class Condensate:
         random_state : int, Generator, RandomState or None
             Give an int for results that repeat.
         n_jobs : int or None
-            The number of threads, which never changes the result. None follows Numba's count.
+            The number of threads, which never changes the result. None uses all the cores.
 
         Returns
         -------
@@ -270,7 +270,7 @@ class Condensate:
         class_prior : dict, sequence or None
             The classes' rates where the model is used, by class or in the order of `classes`.
         n_jobs : int or None
-            The number of threads, which never changes the result. None follows Numba's count.
+            The number of threads, which never changes the result. None uses all the cores.
 
         Returns
         -------

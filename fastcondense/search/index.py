@@ -9,6 +9,7 @@ import numpy as np
 
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
+from fastcondense.kernels.parallel import team
 from fastcondense.kernels.projection import plain_frame, project_centers, project_rows
 from fastcondense.kernels.search import NODE_TILES, Centers, Tiling, search
 from fastcondense.kernels.simd import LANES
@@ -70,7 +71,7 @@ class RowIndex:
         """Euclidean distances to, and indices of, each row's m nearest centres."""
         distances = np.zeros((len(self.X), m), self.X.dtype)
         indices = np.empty((len(self.X), m), np.int32)
-        self.run(search, centers, indices, distances, **among)
+        self.run(search.run, centers, indices, distances, **among)
         return distances, indices
 
     def nearest_by_group(
@@ -86,13 +87,17 @@ class RowIndex:
                 tiles=self._project(each.tiling.order, self.X.shape[1])
             )
         distances, indices = np.empty(shape, self.X.dtype), np.empty(shape, np.int32)
-        each.run(search, centers, indices.reshape(-1, 1), distances.reshape(-1, 1), bounds=bounds)
+        each.run(
+            search.run, centers, indices.reshape(-1, 1), distances.reshape(-1, 1), bounds=bounds
+        )
         return distances, indices
 
     def assign(self, centers: np.ndarray, labels: np.ndarray | None = None, **among: Any) -> Any:
         """Each row's nearest centre, without measuring how near; in `labels`, if given."""
         labels = np.empty(len(self.X), np.int32) if labels is None else labels
-        self.run(search, centers, labels.reshape(-1, 1), np.empty((0, 1), self.X.dtype), **among)
+        self.run(
+            search.run, centers, labels.reshape(-1, 1), np.empty((0, 1), self.X.dtype), **among
+        )
         return labels
 
     def run(
@@ -114,14 +119,14 @@ class RowIndex:
         if active is not None and not active.all():
             tiling = tiling._replace(spans=tiling.spans[active[tiling.spans[:, 2]]])
         table = project_centers(points, self.frame) if searches else _NO_TABLE
-        work = [
-            fused_pass(self.X, self.frame, piece, Centers(points, table, bounds), *args)
-            for piece in _pieces(tiling, points.size // self._n_groups)
-        ]
+        targets, workers = Centers(points, table, bounds), team(len(tiling.spans))
+        work = np.zeros((len(workers), 3), np.int64)
+        for piece in _pieces(tiling, points.size // self._n_groups):
+            fused_pass(workers, (self.X, self.frame, piece, targets, work, *args))
         if self._on_trial and searches:
             first, stop, group = tiling.spans.T
             pairs = LANES * ((stop - first) * np.diff(bounds)[group]).sum()
-            self._drop_what_does_not_pay(pairs, *np.sum(work, axis=(0, 1))[:2])
+            self._drop_what_does_not_pay(pairs, *work.sum(axis=0)[:2])
 
     def _tile(self, searches: float, groups: np.ndarray | None, may_project: bool = True) -> None:
         order, tile_bounds = tile_order(len(self.X), groups)
@@ -169,7 +174,9 @@ def _pieces(tiling: Tiling, center_values: int) -> list[Tiling]:
     if count == 1:
         return [tiling]
     parts = np.array_split(tiling.spans, max(min(count, len(tiling.spans) // threads.count()), 1))
-    return [tiling._replace(spans=part, last=part is parts[-1]) for part in parts]
+    return [
+        tiling._replace(spans=part, calls_left=len(parts) - i) for i, part in enumerate(parts, 1)
+    ]
 
 
 def _spans(tile_bounds: np.ndarray) -> np.ndarray:

@@ -1,20 +1,18 @@
 """Principal directions and a covariance's inverse, with the same bits on any number of threads."""
 
 import contextlib
-import functools
 import os
 import threading
 from collections.abc import Iterator
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from fastcondense.kernels import threads
 from fastcondense.kernels.linear import multiply
 
 _SPARE, _ROUNDS = 16, 3  # Extra directions, and rounds, that make subspace iteration converge.
 _SOLVER_ROUNDS, _RIDGE = 10, 0.003
 
-_libraries = functools.cache(ThreadpoolController)
 _limiting = threading.RLock()  # The limit is the process's, so two fits must not both undo it.
 if hasattr(os, "register_at_fork"):
     _release = _limiting.release
@@ -24,7 +22,7 @@ if hasattr(os, "register_at_fork"):
 @contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS and LAPACK change their bits with their thread count, so here they get one thread."""
-    with _limiting, _libraries().limit(limits=1, user_api="blas"):
+    with _limiting, threads.libraries("blas").limit(limits=1):
         yield
 
 

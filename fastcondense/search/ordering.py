@@ -19,7 +19,7 @@ def tile_order(n: int, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarra
         return order.reshape(-1, LANES), np.array([0, len(order) // LANES])
     tile_bounds = bounds_of(-(-group_sizes(groups) // LANES))
     order = np.empty(tile_bounds[-1] * LANES, np.uint32)
-    sort_by_group(frozen(groups, np.int32), tile_bounds * LANES, order)
+    sort_by_group(frozen(groups, np.int32), tile_bounds * LANES, tile_bounds * LANES, order)
     return order.reshape(-1, LANES), tile_bounds
 
 
@@ -42,8 +42,8 @@ def sort_as_trees(X: np.ndarray, order: np.ndarray, sizes: np.ndarray) -> None:
 
 def by_group(groups: np.ndarray) -> np.ndarray:
     """A stable argsort, in linear time."""
-    order = np.empty(len(groups), np.uint32)
-    sort_by_group(frozen(groups, np.int32), bounds_of(group_sizes(groups)), order)
+    order, bounds = np.empty(len(groups), np.uint32), bounds_of(group_sizes(groups))
+    sort_by_group(frozen(groups, np.int32), bounds, bounds.copy(), order)
     return order
 
 
@@ -58,12 +58,15 @@ def stratified_order(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 def group_sizes(groups: np.ndarray, count: int | None = None) -> np.ndarray:
     """`np.bincount`, which would first copy the groups. Those numbered -1 are left out."""
-    count = int(groups.max()) + 1 if count is None else count
-    return weigh_groups(frozen(groups, np.int32), frozen(np.empty(0)), count)[0]
+    sizes = np.zeros(int(groups.max()) + 1 if count is None else count, np.intp)
+    weigh_groups(frozen(groups, np.int32), frozen(np.empty(0)), sizes, np.empty(0))
+    return sizes
 
 
 def group_weights(groups: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    return weigh_groups(frozen(groups, np.int32), frozen(weights, np.float64), count)[1]
+    sizes, totals = np.zeros(count, np.intp), np.zeros(count)
+    weigh_groups(frozen(groups, np.int32), frozen(weights, np.float64), sizes, totals)
+    return totals
 
 
 def bounds_of(counts: np.ndarray) -> np.ndarray:

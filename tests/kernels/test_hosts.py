@@ -115,15 +115,19 @@ def test_multiprocessing_and_joblib_pools(tmp_path):
 
 def test_the_hosts_settings_are_left_as_found(tmp_path):
     code = """
-        import pickle, warnings
+        import gc, pickle, warnings
+        import threadpoolctl
         import sklearn.base  # It and SciPy add warning filters of their own.
         import scipy.special
         import fastcondense as fc
 
         def settings():
             method = multiprocessing.get_start_method(allow_none=True)
-            return pickle.dumps(np.random.get_state()), list(warnings.filters), method
+            threads = {each["filepath"]: each["num_threads"] for each in libraries.info()}
+            state = pickle.dumps(np.random.get_state())
+            return state, list(warnings.filters), method, threads, gc.isenabled()
 
+        libraries = threadpoolctl.ThreadpoolController()
         before = settings()
         fc.PrototypeClassifier(30).fit(X, y).condensate_.sample(100)
         fc.KMeans(8).fit(X)
@@ -132,7 +136,41 @@ def test_the_hosts_settings_are_left_as_found(tmp_path):
         fit(2)
         print(settings() == before, numba.get_num_threads())
     """
-    assert run(tmp_path, FIT, code) == ["True", "2", "True", "1"]
+    assert run(tmp_path, FIT, code, OMP_NUM_THREADS=3) == ["True", "2", "True", "1"]
+
+
+GRANTED = """
+    import sklearn.cluster, threadpoolctl
+    from fastcondense.kernels import threads
+
+    def granted(n_jobs=None):
+        with threads.use(n_jobs):
+            return threads.count()
+"""
+
+
+def test_default_threads_follow_openmp_and_threadpoolctl(tmp_path):
+    code = """
+        with threadpoolctl.threadpool_limits(2):
+            print(granted(), granted(4))
+        print(granted())
+    """
+    assert run(tmp_path, GRANTED, code, OMP_NUM_THREADS=3, NUMBA_NUM_THREADS=8) == ["2", "4", "3"]
+
+
+def test_default_threads_follow_a_quota(tmp_path):
+    """joblib reads this variable as it does a container's quota."""
+    variables = {"LOKY_MAX_CPU_COUNT": 1, "OMP_NUM_THREADS": None}
+    code = "print(granted(), granted(-1), granted(2))"
+    assert run(tmp_path, GRANTED, code, **variables) == ["1", "1", "2"]
+
+
+def test_many_threads_give_the_bits_of_one(tmp_path):
+    code = """
+        X, y = rng.normal(size=(20_000, 16)), rng.integers(3, size=20_000)
+        print(len({fit(n_jobs) for n_jobs in (1, 3, 8, 16)}))
+    """
+    assert run(tmp_path, FIT, code, NUMBA_NUM_THREADS=16) == ["1"]
 
 
 def test_importing_compiles_nothing_and_one_job_starts_no_thread(tmp_path):
@@ -179,13 +217,10 @@ def test_ctrl_c_ends_a_long_fit(tmp_path):
 
 def test_nothing_is_compiled_after_a_warm_up(tmp_path):
     warm_up = """
-        import gc, multiprocessing
-        from fastcondense.kernels.compat import KernelCache
+        import multiprocessing
         from fastcondense.cli import main
 
         main(["warmup", "--dtype", "float64"])
-        kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
-        print(*(k for k in kernels if type(k._cache) is KernelCache and not k.signatures))
         print(multiprocessing.get_start_method(allow_none=True))
     """
     use = """
@@ -202,7 +237,9 @@ def test_nothing_is_compiled_after_a_warm_up(tmp_path):
             fc.kernels.count_classes(X, y, np.ones(len(X)), X[:5], np.empty((5, 3)))
         print(*{each.data["dispatcher"] for _, each in compilations.buffer})
     """
-    assert run(tmp_path, warm_up) == ["None"]
+    printed = run(tmp_path, warm_up)
+    assert printed[-1] == "None"
+    assert {"condensing", "clustering", "fc.kernels"} < set(printed)
     assert run(tmp_path, FIT, use) == []
 
 
@@ -271,9 +308,16 @@ def test_damaged_entries_are_replaced(tmp_path):
     ["del numba.misc.appdirs.user_cache_dir", "del numba.core.compiler.CompileResult._reduce"],
 )
 def test_changed_internals_of_numba_only_cost_the_cache(change, tmp_path):
-    for _ in range(2):
-        code = f"import numba.core.caching; {change}", CLASSIFY, "report()"
-        assert run(tmp_path, *code, NUMBA_CACHE_DIR=tmp_path) == COMPILED
+    code = """
+        import numpy as np
+        from fastcondense.kernels import threads, vectors
+
+        with threads.use(2):
+            print(vectors.max_abs_value(np.arange(-70_000.0, 0)))
+    """
+    changed = f"import numba.core.caching; {change}"
+    assert run(tmp_path, changed, code, NUMBA_CACHE_DIR=tmp_path) == ["70000.0"]
+    assert not entries(tmp_path)
 
 
 def test_upgrade_over_an_old_cache(install, tmp_path):
@@ -287,8 +331,29 @@ def test_upgrade_over_an_old_cache(install, tmp_path):
     assert len(entries(tmp_path)) == 1
 
 
+def test_an_edit_to_an_unrelated_kernel_recompiles_nothing(install, tmp_path):
+    assert run(tmp_path, CLASSIFY, "report()", **install) == COMPILED
+    with (install["path"] / "fastcondense/kernels/forces.py").open("a") as file:
+        file.write("# An edit.")
+    assert run(tmp_path, CLASSIFY, "report()", **install) == LOADED
+
+
+def test_a_lost_callee_is_compiled_again_under_its_cached_caller(tmp_path):
+    code = """
+        import numpy as np
+        from fastcondense.kernels import tiles
+
+        order = tiles.IN_ORDER[None].copy()
+        print(tiles.tiles_of(np.eye(32), order, np.zeros(32), 2.0).max())
+        print(*(len(k.stats.cache_hits) for k in (tiles._load_tiles, tiles.load_tile)))
+    """
+    assert run(tmp_path, code, NUMBA_CACHE_DIR=tmp_path) == ["2.0", "0", "0"]
+    next(tmp_path.rglob("*-load_tile-*")).unlink()
+    assert run(tmp_path, code, NUMBA_CACHE_DIR=tmp_path) == ["2.0", "1", "0"]
+
+
 @posix_only
-def test_a_terminal_is_told_once_of_compiling(tmp_path):
+def test_a_terminal_is_told_of_compiling(tmp_path):
     def shown():
         screen, terminal = os.openpty()
         run(tmp_path, CLASSIFY, "report()", stderr=terminal, NUMBA_CACHE_DIR=tmp_path)
@@ -299,5 +364,5 @@ def test_a_terminal_is_told_once_of_compiling(tmp_path):
                 text += os.read(screen, 1000)
         return text
 
-    assert shown().count(b"compiling") == 1
+    assert b"compiling classify" in shown()
     assert shown() == b"end"

@@ -112,8 +112,8 @@ def test_other_layouts_and_types_share_the_compiled_passes():
     fc.PrototypeClassifier(6, n_jobs=1).fit(X, y)
     count_classes(np.asfortranarray(X), y.astype("u1"), weights.round(), prototypes, counts)
     assert_array_equal(counts, expected)
-    for kernel in (search, force_pass):
-        assert [types[1].dtype for types in kernel.serial.signatures].count(numba.float64) == 1
+    for kernel in (search.run, force_pass):
+        assert [types[1][0].dtype for types in kernel.signatures].count(numba.float64) == 1
 
 
 def calls():
