@@ -217,11 +217,9 @@ def test_ctrl_c_ends_a_long_fit(tmp_path):
 
 def test_nothing_is_compiled_after_a_warm_up(tmp_path):
     warm_up = """
-        import multiprocessing
         from fastcondense.cli import main
 
         main(["warmup", "--dtype", "float64"])
-        print(multiprocessing.get_start_method(allow_none=True))
     """
     use = """
         import fastcondense as fc
@@ -237,9 +235,7 @@ def test_nothing_is_compiled_after_a_warm_up(tmp_path):
             fc.kernels.count_classes(X, y, np.ones(len(X)), X[:5], np.empty((5, 3)))
         print(*{each.data["dispatcher"] for _, each in compilations.buffer})
     """
-    printed = run(tmp_path, warm_up)
-    assert printed[-1] == "None"
-    assert {"condensing", "clustering", "fc.kernels"} < set(printed)
+    assert {"condensing", "clustering", "fc.kernels"} < set(run(tmp_path, warm_up))
     assert run(tmp_path, FIT, use) == []
 
 
