@@ -162,7 +162,7 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distinct = set(y)
         _refuse_non_labels(list(distinct))
         classes = np.array(sorted(distinct), object)
-        codes = {label: number for number, label in enumerate(classes)}
+        codes = {label: code for code, label in enumerate(classes)}
         return classes, np.fromiter(map(codes.__getitem__, y), np.int32, len(y))
     if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < max(len(y), 256):
         present = np.zeros(int(y.max()) + 1, bool)  # A table is quicker than either.

@@ -16,13 +16,13 @@ from fastcondense.search.index import RowIndex
 
 _TRACE = np.finfo(float).tiny
 _WORTHWHILE = 1e-3  # With no noise from sampling, the cost would go on falling by ever less.
-_ROWS_BETWEEN_CHECKS = 10  # A centre, between two looks for starved ones.
+_ROWS_BETWEEN_CHECKS = 10  # Per centre, between two looks for starved ones.
 
 
 @dataclass(frozen=True)
 class RunningMeans:
     centers: np.ndarray
-    weight_sums: np.ndarray  # The weight that each has won.
+    weights_won: np.ndarray  # The weight that each has won.
     unchecked: int = 0  # Rows seen since the last look for starved centres.
     cost: float = 0.0  # The last batch's mean squared distance, before its step.
 
@@ -55,7 +55,7 @@ def step(
     k = len(state.centers)
     distances, cells = (part[:, 0] for part in batch.index(k).nearest(state.centers))
     sums, centers = empty_cells(state.centers), state.centers.copy()
-    sums.weight_sums[:] = state.weight_sums
+    sums.weight_sums[:] = state.weights_won
     move_rows(batch.X, frozen(batch.weights), np.full_like(cells, -1), cells, sums, centers)
     cost = inertia_of(distances, batch.weights) / batch.weights.sum()
     unchecked = state.unchecked + len(batch)
@@ -67,7 +67,7 @@ def step(
 
 def _reseed_starved(
     centers: np.ndarray,
-    weight_sums: np.ndarray,
+    weights_won: np.ndarray,
     batch: MemoryDataset,
     distances: np.ndarray,
     cost: float,
@@ -75,22 +75,22 @@ def _reseed_starved(
     rng: np.random.Generator,
 ) -> None:
     """Move centres that win under `starvation` of the most, unless they hold a far cluster."""
-    starved = np.flatnonzero(weight_sums < starvation * weight_sums.max())
+    starved = np.flatnonzero(weights_won < starvation * weights_won.max())
     if not (len(starved) and cost):
         return
     gaps = RowIndex(frozen(centers[starved]), batch.max_abs, "brute", 1).nearest(centers, 2)[0][
         :, 1
     ]
-    losses = (weight_sums[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
-    losses[weight_sums[starved] == 0] = 0
+    losses = (weights_won[starved] + batch.weights.mean()) * np.square(gaps, dtype=np.float64)
+    losses[weights_won[starved] == 0] = 0
     probabilities = batch.weights * np.square(distances, dtype=np.float64)
-    cheap = starved[losses < starvation * weight_sums.mean() * cost][
+    cheap = starved[losses < starvation * weights_won.mean() * cost][
         : np.count_nonzero(probabilities) // 2
     ]
     centers[cheap] = batch.X[
         rng.choice(len(batch), len(cheap), False, probabilities / probabilities.sum())
     ]
-    weight_sums[cheap] = _TRACE
+    weights_won[cheap] = _TRACE
 
 
 def minibatch(

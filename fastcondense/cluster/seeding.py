@@ -37,6 +37,10 @@ def seed(
 
     X, frame = clusters.index.X, clusters.index.frame
     tiles = tiles_of(X, rows[order].astype(np.uint32), frame.shift, frame.scale)
+    # Beside a wild value, the squares of ordinary gaps would vanish. Clipped, it is still far.
+    if 0 < (usual := np.median(np.abs(tiles[:, :, 0]).max(axis=1))) < 2.0**-10:
+        np.clip(tiles, -usual * 2.0**30, usual * 2.0**30, out=tiles)
+        tiles /= usual
     state = _begin(weights[order].astype(X.dtype), tile_bounds, clusters.bounds, rng)
     steps = max(_VALUES_PER_CALL // tiles.size, 1)
     for start in range(0, counts.max(), steps):

@@ -55,7 +55,7 @@ def _total(budget: Any, n_rows: int, n_classes: int) -> int:
 
 
 def _from_dict(budget: Mapping, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    codes = {label: number for number, label in enumerate(classes.tolist())}
+    codes = {label: code for code, label in enumerate(classes.tolist())}
     for label, count in budget.items():
         if label not in codes:
             raise ValueError(f"n_prototypes names the class {label!r}, which has no rows in y.")

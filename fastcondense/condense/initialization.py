@@ -30,7 +30,7 @@ def given_start(init: Any, rows: MemoryDataset) -> Prototypes:
     points, labels = checked_init(init, len(rows.metric.scale))
     if max_abs_of(points, name="init") > float(np.finfo(rows.X.dtype).max):
         raise ValueError("init holds values beyond the range of X's type.")
-    codes = {label: number for number, label in enumerate(rows.schema.classes.tolist())}
+    codes = {label: code for code, label in enumerate(rows.schema.classes.tolist())}
     if unknown := set(labels) - set(codes):
         raise ValueError(f"init has the label {unknown.pop()!r}, which has no rows in y.")
     if missing := set(codes) - set(labels):

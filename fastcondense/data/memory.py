@@ -68,7 +68,8 @@ class MemoryDataset:
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
         rows = self.X[which] if isinstance(which, slice) else self.X.take(which, axis=0)
-        return replace(self, X=frozen(rows), weights=self.weights[which], codes=self.codes[which])
+        weights, codes = self.weights[which], self.codes[which]
+        return replace(self, X=frozen(rows), weights=weights, codes=codes, origin=_UNKNOWN)
 
     @property
     def sample(self) -> Self:

@@ -69,7 +69,10 @@ def open_dataset(
     unit = safe_scale(max_abs := max(max_abs, counts.max_abs))
     weight_unit = 1.0 if y is None else 2.0 ** -np.frexp(weights.max())[1]
     points = X if order is None else float_rows(X, order)
-    points = points if unit == 1 else points * np.float64(unit)
+    if unit != 1:  # In place, where the rows are a float64 copy already.
+        points = np.multiply(
+            points, np.float64(unit), None if order is None or points.itemsize < 8 else points
+        )
     rows = MemoryDataset(
         frozen(points, float_type(points)),
         weights if order is None else weights.take(order) * weight_unit,

@@ -69,14 +69,16 @@ def pool(
     """Class c of part p is class `codes[p][c]` of the whole, and weighs `weight_sums[p][c]`."""
     rank, width = max(part.loadings.shape[1:] for part in parts)
     totals = np.bincount(np.concatenate(codes), np.concatenate(weight_sums))
-    stacks = np.zeros((len(totals), np.bincount(np.concatenate(codes)).max(), rank, width))
-    filled = np.zeros(len(totals), int)
-    for part, own, weights in zip(parts, codes, weight_sums, strict=True):
-        shares = np.sqrt(weights / totals[own])[:, None, None]
-        stacks[own, filled[own], : part.loadings.shape[1]] = part.loadings * shares
-        filled[own] += 1
+    every = np.concatenate(codes)
+    factors = np.concatenate(
+        [np.pad(p.loadings, [(0, 0), (0, rank - p.loadings.shape[1]), (0, 0)]) for p in parts]
+    )
+    factors = factors * np.sqrt(np.concatenate(weight_sums) / totals[every])[:, None, None]
     # Stacked, a class's factors give the weighted mean of its correlations, at too high a rank.
-    loadings = _factors(stacks.reshape(len(totals), -1, width), rank)
+    loadings, depths = np.empty((len(totals), rank, width), np.float16), np.bincount(every)
+    for depth in np.unique(depths):
+        own = by_group(every)[bounds_of(depths)[:-1][depths == depth, None] + np.arange(depth)]
+        loadings[depths == depth] = _factors(factors[own].reshape(len(own), -1, width), rank)
     return ColumnStatistics(pool_columns([part.columns for part in parts]), loadings)
 
 
@@ -105,6 +107,6 @@ def _loadings(
 
 def _factors(stacks: np.ndarray, rank: int) -> np.ndarray:
     """For each table T, `rank` rows F with F.T @ F below T.T @ T; equal to it at full rank."""
-    basis = leading_directions(stacks.mT, rank, rounds=1)
+    basis = leading_directions(stacks.mT, rank, rounds=1 + (rank < stacks.shape[2]))
     with serial_blas():
         return (basis.astype(stacks.dtype) @ stacks).astype(np.float16)

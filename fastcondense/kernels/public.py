@@ -204,10 +204,10 @@ def _forces(
     if len(y) != len(X) or len(labels) != len(prototypes):
         raise ValueError("y needs a class for each row, and labels one for each prototype.")
     n_classes = counted_classes or 1
-    for number in y:
-        if not 0 <= number < (counted_classes or 2**24):
+    for code in y:
+        if not 0 <= code < (counted_classes or 2**24):
             raise ValueError("y must hold class numbers, from 0 to one less than the classes.")
-        n_classes = max(n_classes, int(number) + 1)
+        n_classes = max(n_classes, int(code) + 1)
     rows, row_weights = _rows(X, X), _weights(weights, len(X)).copy()
     frame, tiling, centers = _set_up(rows, _rows(prototypes, X))
     labelled = Labelled(

@@ -19,8 +19,8 @@ _WIDEST = 64  # Wider data is reduced to so many directions before a map is lear
 _SAMPLE_LEAST, _SAMPLE_MOST, _SAMPLE_VALUES = 4096, 24_000, 2**23
 _PROTOTYPES, _ROWS_PER_PROTOTYPE = 256, 20
 _HELD_OUT, _LLOYD_ITERATIONS = 0.15, 3
-_TELLING_ERRORS, _TRIFLE = 4, 0.005  # With fewer errors than both, there is nothing to learn.
-_TELLING = 0.25  # Variance between classes, over that within.
+_FEW_ERRORS, _LOW_ERROR_RATE = 4, 0.005  # With fewer errors than both, there is nothing to learn.
+_MIN_SIGNAL = 0.25  # Variance between classes, over that within.
 
 
 def find_metric(
@@ -58,11 +58,11 @@ def find_metric(
     if not on_trial:
         return scaling.then(_learn(training, counts, n_components, rng)[0], "learned")
 
-    rival = per_class_kmeans(_mapped(training, reduction), counts, _LLOYD_ITERATIONS, rng)
-    errors = 1 - _mapped(validation, reduction).forces(rival, COUNT).accuracy()
-    if errors < min(_TELLING_ERRORS / len(validation), _TRIFLE):
+    baseline = per_class_kmeans(_mapped(training, reduction), counts, _LLOYD_ITERATIONS, rng)
+    errors = 1 - _mapped(validation, reduction).forces(baseline, COUNT).accuracy()
+    if errors < min(_FEW_ERRORS / len(validation), _LOW_ERROR_RATE):
         return plain
-    start = rival if reduction is None else None
+    start = baseline if reduction is None else None
     matrix, learned = _learn(training, counts, n_components, rng, start)
     # So brief a fit does not show all that the map is worth, so only a clear loss counts.
     allowed = errors + 2 * np.sqrt(errors * (1 - errors) / len(validation))
@@ -86,7 +86,7 @@ def _learn(
     matrix = None
     for width in sorted({min(d, max(wanted, _WIDEST)), min(d, wanted)}, reverse=True):
         if width < d:
-            matrix = _after(matrix, _telling_directions(_mapped(rows, matrix), width))
+            matrix = _after(matrix, _discriminative_directions(_mapped(rows, matrix), width))
         mapped = _mapped(rows, matrix)
         if width < d or start is None:
             start = per_class_kmeans(mapped, counts, _LLOYD_ITERATIONS, rng)
@@ -104,7 +104,7 @@ def _after(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
     return second if first is None else multiply(second, first.T)
 
 
-def _telling_directions(rows: MemoryDataset, count: int) -> np.ndarray:
+def _discriminative_directions(rows: MemoryDataset, count: int) -> np.ndarray:
     """The widest directions, and before them any that separate classes though they vary little."""
     sizes, means, _ = cell_moments(rows.X, rows.weights, rows.codes, rows.X[: rows.n_classes])
     between = principal_components(means, min(rows.n_classes - 1, max(count // 4, 2), count))
@@ -115,6 +115,6 @@ def _telling_directions(rows: MemoryDataset, count: int) -> np.ndarray:
         outside = orthonormal(np.concatenate([widest, discriminants]))[count:]
         signal = sizes @ np.square(multiply(means - sizes @ means / sizes.sum(), outside))
         noise = np.square(multiply(residuals, outside)).mean(axis=0) * sizes.sum()
-        telling = discriminants[: len(outside)][signal > _TELLING * noise]
-        discriminants = np.concatenate([telling, between])
+        separating = discriminants[: len(outside)][signal > _MIN_SIGNAL * noise]
+        discriminants = np.concatenate([separating, between])
     return orthonormal(np.concatenate([discriminants, widest])[:count])

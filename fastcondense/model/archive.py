@@ -16,12 +16,23 @@ MOST_GROWTH = 2**24
 _HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
 # What zipfile and NumPy raise on bytes that are not what they claim to be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError)
-_BAD_HEADER = (ValueError, SyntaxError, tokenize.TokenError, OverflowError)
+_BAD_HEADER = (
+    ValueError,
+    SyntaxError,
+    tokenize.TokenError,
+    ArithmeticError,
+    LookupError,
+    MemoryError,
+)
 
 
 def pack(arrays: Mapping[str, Any]) -> bytes:
     small, buffer = sum(array.nbytes for array in arrays.values()) <= MOST_GROWTH, io.BytesIO()
-    (np.savez_compressed if small else np.savez)(buffer, **arrays)
+    method = zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED
+    with zipfile.ZipFile(buffer, "w", method) as archive:  # `np.savez` adds 20 bytes to each array.
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                npy.write_array(member, array, allow_pickle=False)
     return buffer.getvalue()
 
 

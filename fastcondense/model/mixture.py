@@ -14,11 +14,11 @@ _CLEAR = 4  # Deviations from a bound, beyond which clipping changes nothing.
 _STEPS = 1024  # Of the table, which goes by the root of the clearance.
 
 
-def mixture_of(cells: Cells, population: ColumnStatistics, codes: np.ndarray) -> Mixture:
+def mixture_of(cells: Cells, statistics: ColumnStatistics, codes: np.ndarray) -> Mixture:
     """Cell j is of class `codes[j]`."""
-    lows, highs, integer, binary = population.columns
+    lows, highs, integer, binary = statistics.columns
     binary = np.flatnonzero(binary & (lows < highs))
-    loadings = frozen(population.loadings, np.float32)
+    loadings = frozen(statistics.loadings, np.float32)
     shared_variances = np.einsum("cfj,cfj->cj", loadings, loadings)
     centers, widths = _before_clipping(cells.means, np.sqrt(cells.variances), lows, highs)
     return Mixture(

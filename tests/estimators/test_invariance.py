@@ -166,7 +166,9 @@ def test_one_cell_holding_the_largest_value_allowed(cls, dtype):
     X, y = blobs(spread=0.1)
     X = X.astype(dtype)
     X[0, 0] = min(float(np.finfo(dtype).max), 1e280)
-    assert adjusted_rand_score(y[1:], predict(cls(4, random_state=0).fit(X, y), X[1:])) > 0.95
+    for seed in range(40):
+        found = predict(cls(4, random_state=seed).fit(X, y), X[1:])
+        assert adjusted_rand_score(y[1:], found) > 0.95
 
 
 @pytest.mark.statistical

@@ -105,6 +105,7 @@ def test_arrays_pass_both_ways_between_numpy_and_an_archive(array):
     "header",
     [
         {"descr": [("x", "<f8")], "shape": (1,)},
+        {"descr": (), "shape": (1,)},
         {"descr": "<f3", "shape": (1,)},
         {"descr": "<U0", "shape": (1,)},
         {"descr": "<f8", "shape": (-1,)},

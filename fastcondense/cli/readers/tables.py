@@ -77,7 +77,7 @@ class SqlTable:
     label: int | None = None
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
-        selected = ", ".join([self._codes(numbers), *map(self._text, texts)])
+        selected = ", ".join([self._numbers(numbers), *map(self._text, texts)])
         done = 0
         for batch in self._stream(selected, len(numbers)):
             values = batch.column(0).flatten()
@@ -105,7 +105,7 @@ class SqlTable:
         except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
             raise _unreadable(str(error)) from error
 
-    def _codes(self, columns: Sequence[int]) -> str:
+    def _numbers(self, columns: Sequence[int]) -> str:
         """SQL for a list of floats, with NaN for a missing value and NULL for other text."""
         types, aliases = [self.types[column] for column in columns], _aliases(columns)
         if all(kind == pa.string() for kind in types):

@@ -21,7 +21,7 @@ from fastcondense.kernels.simd import LANES, PANEL
 from fastcondense.search.ordering import bounds_of, by_group, sort_as_trees, tile_order
 
 _JOBS = 128  # A few candidates are scored on parts of the cells, so that many threads find work.
-_FEWEST_IN_PER_TREE = 128  # Fewer candidates are scored sooner than a tree is built.
+_FEWEST_IN_A_TREE = 128  # Fewer candidates are scored sooner than a tree is built.
 _FEWEST_TO_SIFT = 32  # With fewer medoids, most rows are near one of a tile's candidates.
 _VALUES_PER_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
 
@@ -111,7 +111,7 @@ class Medoids:
         order = tile_order(len(candidates), None)[0]
         if self.rows.kind == STORED:
             return np.sort(candidates)[order].astype(np.uint32)
-        if not _FEWEST_IN_PER_TREE <= len(candidates) < LANES * len(self):
+        if not _FEWEST_IN_A_TREE <= len(candidates) < LANES * len(self):
             return candidates[np.lexsort(self.cells[candidates].T[::-1])][order].astype(np.uint32)
         tiles = candidates[order].astype(np.uint32)
         X, _, projections = self._geometry

@@ -23,7 +23,7 @@ class Pool(NamedTuple):
     cells: Cells
     codes: np.ndarray  # Each cell's class.
     classes: np.ndarray
-    population: ColumnStatistics
+    statistics: ColumnStatistics
     dtype: np.dtype
     names: tuple[str, ...] | None
 
@@ -70,7 +70,7 @@ def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
         Cells(*map(np.concatenate, zip(*(pool.cells for pool in pools), strict=True))),
         np.concatenate([own[pool.codes] for own, pool in zip(places, pools, strict=True)]),
         classes,
-        statistics.pool([pool.population for pool in pools], places, weight_sums),
+        statistics.pool([pool.statistics for pool in pools], places, weight_sums),
         np.result_type(*(pool.dtype for pool in pools)),
         pools[reference].names,
     )
@@ -124,9 +124,9 @@ def compress(pool: Pool, total: int, settings: Settings, rng: np.random.Generato
     joined, labels = regroup(cells, groups, cells.means[members]), codes[members]
     between = statistics.describe(cells.means, cells.weights, groups, joined, labels)
     every_class = np.arange(len(pool.classes))
-    parts = [pool.population, between._replace(columns=pool.population.columns)]
+    parts = [pool.statistics, between._replace(columns=pool.statistics.columns)]
     old = pool.multirow_weights()
     # Even where no cell is new, joining old ones has brought in spread from between them.
     new = np.maximum(np.bincount(codes, cells.weights) - old, old / 4)
     shared = statistics.pool(parts, [every_class, every_class], [old, new])
-    return pool._replace(cells=joined, codes=labels, population=shared)
+    return pool._replace(cells=joined, codes=labels, statistics=shared)

@@ -36,11 +36,11 @@ def refit(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensed
 
     cells, labels = result.condensate.cells, pool.classes.searchsorted(result.condensate.labels)
     true_counts = np.zeros_like(cells.counts)
-    for number, size in enumerate(sizes):
-        own = (labels == number) & (cells.weights > 0)
+    for code, size in enumerate(sizes):
+        own = (labels == code) & (cells.weights > 0)
         least = np.full(own.sum(), own.sum() <= size)
         true_counts[own] = rows_by_class(size, cells.weights[own], least)
-    shared = result.condensate.population._replace(columns=pool.population.columns)
+    shared = result.condensate.population._replace(columns=pool.statistics.columns)
     cells = cells._replace(counts=true_counts)
     condensate = replace(result.condensate, cells=cells, population=shared)
     return result._replace(condensate=condensate)
@@ -56,5 +56,5 @@ def _draw(
     repeats = np.ceil(cells.counts * (wanted / cells.counts.sum())).astype(np.intp)
     repeats[cells.counts == 1] = 1
     sources = np.arange(len(repeats)).repeat(repeats)
-    X = draw_from(mixture_of(cells, pool.population, pool.codes), sources, pool.dtype, rng)
+    X = draw_from(mixture_of(cells, pool.statistics, pool.codes), sources, pool.dtype, rng)
     return X, pool.codes[sources], cells.weights[sources] / repeats[sources]
