@@ -123,7 +123,7 @@ def _link_rows(
 ) -> None:
     m = rule.neighbours
     space = make_workspace(tiling, centers, m)
-    state = pointer_to((X, frame, tiling, centers, space))
+    state = pointer_to((X, frame, tiling, centers, pointer_to(space)))
     agrees, strengths = empty((m, LANES), X.dtype), empty((m, LANES), X.dtype)
     targets, in_order = empty((m, LANES), np.int32), empty(LANES, np.uint32)
     for span in range(worker, len(tiling.spans), workers):

@@ -107,12 +107,10 @@ def search(
     each group as X has rows, each group writes its own.
     """
     space = make_workspace(tiling, centers, indices.shape[1])
-    state = pointer_to((X, frame, tiling, centers, space))
+    state = pointer_to((X, frame, tiling, centers, pointer_to(space)))
     for span in range(worker, len(tiling.spans), workers):
         first = tiling.spans[span, 2] * len(X) if len(indices) > len(X) else 0
-        for t in range(tiling.spans[span, 0], tiling.spans[span, 1]):
-            search_tile(state, span, t, len(distances) > 0)
-            _write(tiling.order[t], space.found, space.squared, indices[first:], distances[first:])
+        _search_span(state, span, indices[first:], distances[first:])
     add_work(space, work[worker])
 
 
@@ -121,6 +119,14 @@ def add_work(space: Workspace, work: np.ndarray) -> None:
     """This last use also keeps the workspace alive for the pointers to it."""
     for column in range(3):
         work[column] += space.work[column]
+
+
+@inline
+def _search_span(state: Any, span: int, indices: np.ndarray, distances: np.ndarray) -> None:
+    tiling, space = state[0][2], state[0][4][0]
+    for t in range(tiling.spans[span, 0], tiling.spans[span, 1]):
+        search_tile(state, span, t, len(distances) > 0)
+        _write(tiling.order[t], space.found, space.squared, indices, distances)
 
 
 @inline
@@ -152,7 +158,8 @@ def _write(
 @subroutine
 def search_tile(state: Any, span: int, t: int, measure: bool) -> None:
     """Search for the rows of tile `t`. A span's tiles must come in order."""
-    X, frame, tiling, centers, space = state[0]
+    X, frame, tiling, centers, pointer = state[0]
+    space = pointer[0]
     (first, stop, group), level = tiling.spans[span], 0
     if t == first:
         _list_all(
@@ -164,9 +171,7 @@ def search_tile(state: Any, span: int, t: int, measure: bool) -> None:
         space.counts[0] = centers.bounds[group + 1] - centers.bounds[group]
     if len(tiling.boxes):
         level = _LEVELS
-        _narrow_levels(
-            pointer_to((tiling.boxes, centers.table, space)), frame.slack, first, stop, t
-        )
+        _narrow_levels(pointer, tiling.boxes, centers.table, frame.slack, first, stop, t)
     candidates = space.candidates[level, : -(-space.counts[level] // PANEL) * PANEL]
     if space.counts[level] == 1 and not measure:
         space.found[0, :] = candidates[0]
@@ -195,16 +200,18 @@ def _list_all(first: int, stop: int, padding: int, candidates: np.ndarray) -> No
 
 
 @subroutine
-def _narrow_levels(state: Any, slack: float, first: int, stop: int, t: int) -> None:
+def _narrow_levels(
+    pointer: Any, boxes: np.ndarray, table: np.ndarray, slack: float, first: int, stop: int, t: int
+) -> None:
     """Update the lists of candidates for tile `t` of the span from `first` to `stop`."""
-    boxes, table, space = state[0]
+    space = pointer[0]
     lists, counts, width, m = (space.candidates, space.counts, boxes.shape[2], len(space.found))
-    space.corners[4, :] = 0
     for level in range(_LEVELS):
         if (t - first) & (NODE_TILES[level] - 1):
             continue
         projections = space.projections[level * (len(space.projections) // _LEVELS) :]
         if level == 0 or not (t - first) & (NODE_TILES[level - 1] - 1):  # A new parent.
+            space.corners[4, :] = 0
             for i in range(tile_count(counts[level])):
                 ids = lists[level, i * LANES :]
                 load_tile(table, ids, space.corners[4], -0.5, projections[i * width :])
