@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 ROUNDS = 3
 LONG = 3.0  # seconds; a peer that takes longer is timed once, as warming up is little of that
-SLOW_PEERS = ("ClusterCentroids", "scikit-learn", "faiss", "peer")
+SLOW_PEERS = ("ClusterCentroids", "scikit-learn", "faiss", "peer", "CPU", "fastkmeans")
 PAUSE = 0.2  # seconds; the last library's idle OpenMP threads spin for a while before they sleep
 # After a pause, caches are cold, and a virtual machine may have taken back the pages just freed.
 BURST, BRIEF = 0.03, 1.0  # seconds; calls fill a burst, and a brief one is made at least twice

@@ -25,6 +25,22 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def is_tensor(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def wants_device(device: Any, X: Any) -> bool:
+    return device is not None or (is_tensor(X) and X.device.type != "cpu")
+
+
+def on_host(values: Any) -> Any:
+    """A tensor as an array. Anything else is left as it is."""
+    if not is_tensor(values):
+        return values
+    lacking = values.is_floating_point() and values.itemsize < 4  # NumPy has no bfloat16.
+    return (values.float() if lacking else values).numpy(force=True)
+
+
 def dense(block: Any) -> np.ndarray:
     return block.toarray() if is_sparse(block) else block
 
@@ -33,7 +49,7 @@ def as_table(X: Any, name: str = "X") -> Any:
     """A 2-D array or CSR matrix of real numbers, copied only if it is not one already."""
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values. Fill them, or drop their rows.")
-    table = X.tocsr() if is_sparse(X) else np.asarray(X)
+    table = X.tocsr() if is_sparse(X) else np.asarray(on_host(X))
     if table.ndim != 2 or not table.shape[1]:
         raise ValueError(f"{name} must have shape (rows, features), not {table.shape}.")
     if table.dtype.kind == "c":
@@ -115,7 +131,7 @@ def text_names(names: tuple | None) -> tuple[str, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def float_type(*tables: np.ndarray) -> np.dtype:
+def float_type(*tables: Any) -> np.dtype:
     """float32 if that holds every value exactly, or else float64."""
     exact = all(np.can_cast(table.dtype, np.float32) for table in tables)
     return np.dtype(np.float32 if exact else np.float64)
@@ -141,7 +157,7 @@ def blocks(n: int, width: float) -> Iterator[slice]:
 def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n)
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(on_host(sample_weight), np.float64)
     weights = np.full(n, weights) if weights.ndim == 0 else weights
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")

@@ -32,8 +32,10 @@ class TableModel(NamedTuple):
 
 
 def settings_from(options: Namespace, snap: bool = False) -> Settings:
-    chosen = {"classifier": options.classifier, "metric": options.metric, "snap": snap}
-    return Settings(options.budget, **chosen, random_state=options.seed, verbose=shows_progress())
+    chosen = {"classifier": options.classifier, "metric": options.metric, "device": options.device}
+    return Settings(
+        options.budget, **chosen, snap=snap, random_state=options.seed, verbose=shows_progress()
+    )
 
 
 def load_model(path: Path) -> TableModel:

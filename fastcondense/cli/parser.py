@@ -98,6 +98,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _labelled_input(parser)
     _budget_option(parser, "0.5%%, 2%% and 8%%; repeat it for several", action="append")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw a .png, .svg or .pdf")
+    _device(parser)
     _seed(parser)
 
 
@@ -167,7 +168,12 @@ def _fitting(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--classifier", action="store_true", help=text)
     metrics = ("auto", "euclidean", "standardized", "learned")
     parser.add_argument("--metric", choices=metrics, default="auto", help="(default: auto)")
+    _device(parser)
     _seed(parser)
+
+
+def _device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="fit on this PyTorch device, such as cuda")
 
 
 def _seed(parser: argparse.ArgumentParser) -> None:

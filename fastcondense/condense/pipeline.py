@@ -42,8 +42,8 @@ def condense(
     if isinstance(budget, Integral) and isinstance(X.shape[0], Integral):  # Before a row is read.
         check_center_values(min(int(budget), int(X.shape[0])), X.shape[1], "prototypes")
     wanted = partial(checked_counts, budget, X.shape[1])
-    options = {"class_weight": settings.class_weight, "algorithm": settings.algorithm, **described}
-    dataset = open_dataset(X, y, sample_weight, rng, budget=wanted, **options)
+    options = {name: getattr(settings, name) for name in ("class_weight", "algorithm", "device")}
+    dataset = open_dataset(X, y, sample_weight, rng, budget=wanted, **options, **described)
 
     total = wanted(dataset.sample.schema.classes, dataset.class_sizes()).sum()
     choice = settings.metric, settings.n_components, settings.classifier

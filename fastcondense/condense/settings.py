@@ -31,6 +31,7 @@ class Parameters:
     snap: bool = False
     class_weight: Any = None
     algorithm: str = "auto"
+    device: Any = None
     random_state: Any = None
     n_jobs: int | None = None
     verbose: int = 0

@@ -9,10 +9,12 @@ from fastcondense.search.ordering import group_weights
 
 _CHUNKS, _CHUNK_RUN = 64, 32
 
+Moments = tuple[np.ndarray, np.ndarray, np.ndarray]  # Weights, means and variances, by cell.
+
 
 def cell_moments(
     X: np.ndarray, weights: np.ndarray, cells: np.ndarray, anchors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> Moments:
     """Each cell's weight, mean and variance. Rows of cell -1 are left out.
 
     X may have any type and layout. Sums run from `anchors`, a point in or near each cell, which
@@ -23,14 +25,15 @@ def cell_moments(
     for block in blocks(*X.shape):
         rows = frozen(X[block], float_type(X))
         add_moments(rows, frozen(weights[block]), cells[block], anchors, moments)
-    weight_sums = group_weights(cells, weights, len(anchors))
+    return from_sums(group_weights(cells, weights, len(anchors)), moments, anchors)
+
+
+def from_sums(weight_sums: np.ndarray, moments: np.ndarray, anchors: np.ndarray) -> Moments:
+    """`moments[cell]` is Σ weight · (x - anchor, (x - anchor)²). It is used up."""
     moments /= np.where(weight_sums > 0, weight_sums, 1)[:, None, None]
     with np.errstate(over="ignore", invalid="ignore"):  # Variances beyond float64 become 0.
         variances = np.nan_to_num(moments[:, 1] - moments[:, 0] ** 2, posinf=0)
     return weight_sums, anchors + moments[:, 0], np.maximum(variances, 0)
-
-
-Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def pool_moments(a: Moments, b: Moments) -> Moments:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from fastcondense.inputs import (
     max_abs_of,
     safe_scale,
     text_names,
+    wants_device,
 )
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
@@ -40,6 +41,7 @@ def open_dataset(
     class_weight: Any = None,
     algorithm: str = "auto",
     max_abs: float = 0.0,
+    device: Any = None,
 ) -> Dataset:
     """Check the rows, and make the one working copy that a fit needs: of all, or of a sample.
 
@@ -47,21 +49,13 @@ def open_dataset(
     them before anything is copied. Given `classes`, y holds codes. Centres may lie as far out as
     `max_abs`. The metric starts as a multiplication, by 1 unless the values are extreme.
     """
-    if store := _store_for(X, y, sample_weight):
-        counts = first_scan(store, names)
-    else:
-        X, weights = dense(X), as_weights(sample_weight, X.shape[0])
-        order, row_numbers = None if weights.all() else np.flatnonzero(weights), None
-        counts, codes = _scan_in_memory(X, y, weights, order, names)
+    source = _source_for(X, y, sample_weight, names, device)
+    counts = source.counts
     schema = Schema(
         text_names(names), counts.classes if classes is None else classes[counts.classes]
     )
     class_weights = class_weights_for(class_weight, schema.classes, counts.weight_sums)
-    wanted = budget(schema.classes, counts.sizes)
-    if store:
-        rates = sampling_rates(counts.sizes, wanted, store.shape[1])
-        X, codes, weights, row_numbers = draw_sample(store, rates, rng)
-        X, codes, order = X.astype(store.dtype, copy=False), codes.astype(np.int32), None
+    X, codes, weights, order, row_numbers = source.rows(budget(schema.classes, counts.sizes), rng)
 
     if y is not None:  # k-means needs no batches, so it can do without a shuffle and its copy.
         shuffle = stratified_order(codes, rng)
@@ -85,39 +79,110 @@ def open_dataset(
     )
     if y is not None and order is not None:
         rows.origin = Origin(X, weights, order, row_numbers, points)
-    return ChunkedDataset(store, counts, rows, weight_unit) if store else rows
+    return source.dataset(rows, weight_unit, rng)
 
 
 def class_sizes(X: Any, y: Any, sample_weight: Any, names: Any) -> np.ndarray:
     """The rows of positive weight in each class, without a copy of X."""
-    store = _store_for(X, y, sample_weight) or LocalStore(X, y, as_weights(sample_weight, len(y)))
-    return first_scan(store, names).sizes
+    return _source_for(X, y, sample_weight, names, None).counts.sizes
 
 
-def _scan_in_memory(
-    X: np.ndarray, y: Any, weights: np.ndarray, counted: np.ndarray | None, names: Any
-) -> tuple[ClassCounts, np.ndarray]:
-    which, max_abs = slice(None) if counted is None else counted, max_abs_of(X, names)
-    if y is not None:
-        return count_classes(y[which], weights[which], max_abs)
-    codes = np.broadcast_to(np.int32(0), len(X if counted is None else counted))
-    return ClassCounts(codes[:1], np.array([len(codes)]), np.ones(1), max_abs), codes
-
-
-def _store_for(X: Any, y: Any, sample_weight: Any) -> Store | None:
-    """A store, unless X is best copied into memory."""
+def _source_for(
+    X: Any, y: Any, sample_weight: Any, names: Any, device: Any
+) -> "_InMemory | _InStore":
     if isinstance(X.shape[0], Integral):  # A Dask frame must be computed to find its length.
         check_length(X)
+    if wants_device(device, X):
+        from fastcondense.search.device import DeviceTable  # PyTorch is an extra.
+
+        table = DeviceTable(X, device)
+        return _OnDevice(table, y, sample_weight, table.max_abs(names))
     if is_dask(X):
-        from fastcondense.data.dask_store import DaskStore  # Dask is an extra.
+        from fastcondense.data.dask_store import DaskStore  # So is Dask.
 
         check_length(store := DaskStore(X, y, sample_weight))
-        return store
+        return _InStore(store, names)
     if fits_in_memory(X):
-        return None
-    return LocalStore(
-        X, y, None if sample_weight is None else as_weights(sample_weight, X.shape[0])
-    )
+        return _InMemory(dense(X), y, sample_weight, max_abs_of(X, names))
+    weights = None if sample_weight is None else as_weights(sample_weight, X.shape[0])
+    return _InStore(LocalStore(X, y, weights), names)
+
+
+class _Rows(NamedTuple):
+    """Those to hold in memory: all, or a sample."""
+
+    X: np.ndarray
+    codes: np.ndarray  # Of the rows of positive weight.
+    weights: np.ndarray
+    counted: np.ndarray | None  # The rows of positive weight, if not all.
+    row_numbers: np.ndarray | None  # In the user's table, if these are a sample.
+
+
+class _InMemory:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, max_abs: float) -> None:
+        weights, self._labelled = as_weights(sample_weight, X.shape[0]), y is not None
+        counted = None if weights.all() else np.flatnonzero(weights)
+        which = slice(None) if counted is None else counted
+        if self._labelled:
+            self.counts, codes = count_classes(y[which], weights[which], max_abs)
+        else:
+            codes = np.broadcast_to(np.int32(0), len(weights if counted is None else counted))
+            self.counts = ClassCounts(
+                codes[:1], np.array([len(codes)]), weights.sum(keepdims=True), max_abs
+            )
+        self._all = _Rows(X, codes, weights, counted, None)
+
+    def rows(self, wanted: np.ndarray, rng: np.random.Generator) -> _Rows:
+        return self._all
+
+    def dataset(self, rows: MemoryDataset, weight_unit: float, rng: np.random.Generator) -> Dataset:
+        return rows
+
+
+class _InStore:
+    def __init__(self, store: Store, names: Any) -> None:
+        self._store, self.counts = store, first_scan(store, names)
+
+    def rows(self, wanted: np.ndarray, rng: np.random.Generator) -> _Rows:
+        rates = sampling_rates(self.counts.sizes, wanted, self._store.shape[1])
+        X, codes, weights, row_numbers = draw_sample(self._store, rates, rng)
+        return _Rows(
+            X.astype(self._store.dtype, copy=False),
+            codes.astype(np.int32),
+            weights,
+            None,
+            row_numbers,
+        )
+
+    def dataset(self, rows: MemoryDataset, weight_unit: float, rng: np.random.Generator) -> Dataset:
+        return ChunkedDataset(self._store, self.counts, rows, weight_unit)
+
+
+class _OnDevice(_InMemory):
+    """A table that is its own sample is seeded and shuffled just as it would be in memory."""
+
+    def rows(self, wanted: np.ndarray, rng: np.random.Generator) -> _Rows:
+        table: Any = self._all.X
+        codes, rates = self._all.codes, sampling_rates(self.counts.sizes, wanted, table.shape[1])
+        kept = np.flatnonzero((rng.random(len(codes)) if rates.min() < 1 else 0) < rates[codes])
+        rows = kept if self._all.counted is None else self._all.counted[kept]
+        return _Rows(
+            table.take(rows), codes[kept], self._all.weights[rows] / rates[codes[kept]], None, rows
+        )
+
+    def dataset(self, rows: MemoryDataset, weight_unit: float, rng: np.random.Generator) -> Dataset:
+        from fastcondense.data.tensors import TensorDataset
+
+        table: Any = self._all.X
+        _, codes, weights, counted, _ = self._all
+        order, every_code = np.arange(len(codes)), np.zeros(len(weights), np.int32)
+        if self._labelled:
+            order = rows.origin.order if len(rows) == len(codes) else stratified_order(codes, rng)
+            every_code[slice(None) if counted is None else counted] = codes
+        columns = every_code, weights * weight_unit, order if counted is None else counted[order]
+        return TensorDataset(
+            table, self.counts, rows, weight_unit, *map(table.device.send, columns)
+        )
 
 
 def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:

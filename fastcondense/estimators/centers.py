@@ -154,7 +154,12 @@ class CentersEstimator(
         return self.algorithm if self.algorithm in ALGORITHMS else "auto"
 
     def _problem(
-        self, X: Any, sample_weight: Any, fitted: np.ndarray | None, rng: np.random.Generator
+        self,
+        X: Any,
+        sample_weight: Any,
+        fitted: np.ndarray | None,
+        rng: np.random.Generator,
+        device: Any = None,
     ) -> Problem:
         rows, centers = checked_rows(self, X, reset=fitted is None), fitted
         check_number("n_clusters", self.n_clusters, 1, whole=True)
@@ -165,7 +170,9 @@ class CentersEstimator(
         options: Any = {"names": columns(X), "algorithm": self._algorithm(), "max_abs": max_abs}
         # Seeding has no classes to go by, so it needs a larger sample than condensing does.
         wanted = np.array([4 * self.n_clusters])
-        points = open_dataset(rows, None, sample_weight, rng, budget=lambda *_: wanted, **options)
+        points = open_dataset(
+            rows, None, sample_weight, rng, budget=lambda *_: wanted, device=device, **options
+        )
         return Problem(points, rows, float(points.sample.metric.scale[0]))
 
     def _label(self, problem: Problem, labels: np.ndarray | None) -> None:

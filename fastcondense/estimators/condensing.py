@@ -11,7 +11,7 @@ from fastcondense.condense.merging.streams import Stream
 from fastcondense.condense.pipeline import Condensed, condense
 from fastcondense.condense.settings import Parameters, Settings
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
-from fastcondense.inputs import as_generator, as_weights, columns, dense, is_dask
+from fastcondense.inputs import as_generator, as_table, as_weights, columns, dense, is_dask
 from fastcondense.kernels import threads
 
 SHARED_DOCS = """
@@ -56,6 +56,8 @@ SHARED_DOCS = """
         How much a row of each class counts. "balanced" makes all classes count the same.
     algorithm : {{"auto", "brute", "kd_tree", "projection"}}
         The search path. It changes the speed, never the answer.
+    device : str, torch.device or None
+        Fit on this PyTorch device, such as "cuda". None uses the CPU, or the GPU that X is on.
     random_state : int, Generator, RandomState or None
         Give an int for results that repeat.
     n_jobs : int or None
@@ -145,7 +147,7 @@ class CondensingEstimator(Parameters, BaseEstimator):
             weights = as_weights(sample_weight, len(labels), may_be_zero=fitted)
             if not weights.any():
                 return self
-            batch = pool_of_rows(dense(rows), labels, weights, columns(X))
+            batch = pool_of_rows(dense(as_table(rows)), labels, weights, columns(X))
             if classes is not None and (stray := set(batch.classes.tolist()) - set(classes)):
                 raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
             earlier = [stream.pool] if stream else [pool_of(self.condensate_)] if fitted else []

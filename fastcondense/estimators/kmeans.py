@@ -37,6 +37,8 @@ class KMeans(CentersEstimator):
         The search path. It changes the speed, never the answer. "lloyd" and "elkan" mean "auto".
     n_jobs : int or None
         The number of threads, which never changes the result. None uses all the cores.
+    device : str, torch.device or None
+        Fit on this PyTorch device, such as "cuda". None uses the CPU, or the GPU that X is on.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ class KMeans(CentersEstimator):
     copy_x: bool = True
     algorithm: str = "auto"
     n_jobs: int | None = None
+    device: Any = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres.
@@ -88,7 +91,7 @@ class KMeans(CentersEstimator):
         """
         rng = as_generator(self.random_state)
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
-            points, _, unit = problem = self._problem(X, sample_weight, None, rng)
+            points, _, unit = problem = self._problem(X, sample_weight, None, rng, self.device)
             init, runs = self._starts(problem, runs_at_random=10)
             with progress(runs * self.max_iter, self.verbose) as report:
                 best = kmeans(

@@ -8,12 +8,17 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from fastcondense.inputs import as_table, encode_labels, is_dask, refuse_text
+from fastcondense.inputs import as_table, encode_labels, is_dask, is_tensor, on_host, refuse_text
 
 
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
-    """An array of numbers of any type, a CSR matrix or a Dask collection; not yet known finite."""
-    if is_dask(X):
+    """An array of numbers, a CSR matrix or a Dask collection; not yet known to be finite.
+
+    A tensor on a GPU stays there, if the estimator is about to fit and can use a device.
+    """
+    if is_tensor(X) and not (reset and hasattr(estimator, "device") and X.device.type != "cpu"):
+        X = on_host(X)
+    if is_dask(X) or is_tensor(X):
         if X.ndim != 2:
             raise ValueError(f"X must have shape (rows, features), not {X.shape}.")
         validate_data(
@@ -40,7 +45,7 @@ def checked_labels(estimator: Any, y: Any, X: Any) -> Any:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     if is_dask(X):
         return y
-    labels = np.asarray(y)
+    labels = np.asarray(on_host(y))
     if isinstance(y, list | tuple) and labels.dtype.kind == "U":
         encode_labels(np.array(y, object).ravel())  # NumPy has turned any NaN or number into text.
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
@@ -80,5 +85,5 @@ class LazyClassifierMixin(ClassifierMixin):
         from sklearn.metrics import accuracy_score  # Slow to import, and no fit needs it.
 
         columns = self.predict(X), y, sample_weight
-        predicted, y, weights = (c.compute() if is_dask(c) else c for c in columns)
+        predicted, y, weights = (c.compute() if is_dask(c) else on_host(c) for c in columns)
         return accuracy_score(y, predicted, sample_weight=weights)

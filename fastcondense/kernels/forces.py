@@ -33,7 +33,7 @@ from fastcondense.kernels.vectors import add_pull, first_lanes, lanes_within, sq
 COUNT_ONLY, PAIR, SOFTMAX = range(3)
 
 NEIGHBOURS, MIN_SMOOTHING = 6, 0.05  # Of the softmax rule.
-_NEGLIGIBLE = 1e-3
+NEGLIGIBLE = 1e-3  # A weaker link does not act.
 
 
 class Rule(NamedTuple):
@@ -200,7 +200,7 @@ def _link_tile(
         _softmax_strengths(squared, agrees, rule, strengths)
     for rank in range(len(found)):
         strength = load(strengths[rank], 0, LANES)
-        acts = active if rule.kind == PAIR else (strength * strength > _NEGLIGIBLE**2)
+        acts = active if rule.kind == PAIR else (strength * strength > NEGLIGIBLE**2)
         store(targets[rank], 0, where(acts, load(found[rank], 0, LANES), -1))
     # A lane that repeats the row before it only pads the tile.
     not_padding = (load(rows, 0, LANES) != load_part(rows, 1, LANES)) << 1 | 1

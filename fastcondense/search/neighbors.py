@@ -13,8 +13,11 @@ from fastcondense.inputs import (
     columns,
     dense,
     float_type,
+    is_tensor,
     max_abs_of,
+    on_host,
     safe_scale,
+    wants_device,
 )
 from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
@@ -25,7 +28,13 @@ from fastcondense.search.paths import ALGORITHMS
 
 
 def nearest(
-    X: Any, centers: Any, k: int = 1, *, algorithm: str = "auto", n_jobs: int | None = None
+    X: Any,
+    centers: Any,
+    k: int = 1,
+    *,
+    algorithm: str = "auto",
+    n_jobs: int | None = None,
+    device: Any = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find each row's `k` nearest centres, exactly.
 
@@ -39,12 +48,14 @@ def nearest(
         The search path. It changes the speed, never the answer.
     n_jobs : int or None
         The number of threads, which never changes the result. None uses all the cores.
+    device : str, torch.device or None
+        Search on this PyTorch device, such as "cuda". None uses the CPU, or the GPU that X is on.
 
     Returns
     -------
     distances, indices : arrays of shape (rows, k)
         Euclidean distances, ascending; ties go to the lowest index. They are float32 if both inputs
-        fit that type, and otherwise float64.
+        fit that type, and otherwise float64. A tensor searched on a device gives tensors there.
 
     Examples
     --------
@@ -52,13 +63,24 @@ def nearest(
     >>> fc.nearest([[3, 4]], [[9, 9], [0, 0]])
     (array([[5.]]), array([[1]], dtype=int32))
     """
-    rows, points = as_table(X), dense(as_table(centers, "centers"))
+    points = dense(as_table(centers, "centers"))
+    if on_device := wants_device(device, X):
+        from fastcondense.search.tensor_search import (
+            DeviceTable,
+            nearest_on,
+        )  # PyTorch is an extra.
+
+    rows = DeviceTable(X, device) if on_device else as_table(X)
     if rows.shape[1] != points.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features, but centers has {points.shape[1]}.")
     check_number("k", k, 1, whole=True)
     if k > len(points):
         raise ValueError(f"k is {k}, but there are only {len(points)} centers.")
     check_choice("algorithm", algorithm, ALGORITHMS)
+    if on_device:
+        max_abs = max(rows.max_abs(columns(X)), max_abs_of(points, columns(centers), "centers"))
+        found = nearest_on(rows, points, int(k), max_abs, float_type(rows, points))
+        return found if is_tensor(X) else (on_host(found[0]), on_host(found[1]))
     with threads.use(n_jobs, rows, points):
         max_abs = max(max_abs_of(rows, columns(X)), max_abs_of(points, columns(centers), "centers"))
         if not rows.shape[0]:

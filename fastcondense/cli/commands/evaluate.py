@@ -7,6 +7,7 @@ import numpy as np
 from fastcondense.atomic import replacing
 from fastcondense.cli.loading import read_table
 from fastcondense.cli.paths import check_output
+from fastcondense.estimators.condenser import Condenser
 from fastcondense.evaluation import evaluate
 from fastcondense.inputs import dense
 
@@ -18,7 +19,13 @@ def run(options: Namespace) -> None:
     data = read_table(options)
     budgets = [options.budget] if options.budget else []
     X = np.require(dense(data.X), requirements="O")  # In memory, as the forest needs it.
-    report = evaluate(X, data.codes, *budgets, random_state=options.seed)
+    report = evaluate(
+        X,
+        data.codes,
+        *budgets,
+        condenser=Condenser(device=options.device),
+        random_state=options.seed,
+    )
     print(report)
     if options.plot:
         from matplotlib.figure import Figure  # Unlike pyplot, it needs no display.

@@ -1,0 +1,254 @@
+"""The dataset of rows on a PyTorch device. The rows stay as given, and are mapped in each pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastcondense.data.cells import Cells
+from fastcondense.data.classes import ClassCounts
+from fastcondense.data.clusters import SummedClusters
+from fastcondense.data.dataset import COUNT, Batching, Prototypes
+from fastcondense.data.memory import MemoryDataset
+from fastcondense.data.moments import Moments, from_sums
+from fastcondense.data.statistics import Columns, ColumnStatistics, pool_columns
+from fastcondense.data.tensor_rules import TensorOptimizer, link_strengths
+from fastcondense.kernels.forces import COUNT_ONLY, Rule, Sums
+from fastcondense.search.device import DeviceTable, Tensor, torch
+from fastcondense.search.metric import Metric
+from fastcondense.search.ordering import bounds_of, by_group
+from fastcondense.search.tensor_search import TensorSearch
+
+_SLOTS = 2**12  # Few cells are each summed in several places, so that threads seldom collide.
+_RUN = 2**12  # Small classes are searched together, up to so many rows by so many prototypes.
+
+
+class _Block(NamedTuple):
+    raw: Tensor
+    X: Tensor  # In the metric.
+    codes: Tensor
+    weights: Tensor
+
+
+@dataclass
+class TensorDataset:
+    table: DeviceTable
+    counts: ClassCounts
+    sample: MemoryDataset
+    weight_unit: float  # What the weights were multiplied by.
+    codes: Tensor  # These two are for every row of the table.
+    weights: Tensor
+    rows: Tensor  # Those that count. Labelled ones are in stratified order.
+    latency = 1
+
+    def __post_init__(self) -> None:
+        self.device, self.can_withhold = self.table.device, len(self.sample) == len(self)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def class_sizes(self) -> np.ndarray:
+        return self.counts.sizes
+
+    def class_weight_sums(self) -> np.ndarray:
+        return self.counts.weight_sums * self.weight_unit
+
+    def mapped(self, metric: Metric) -> Self:
+        return replace(self, sample=self.sample.mapped(metric))
+
+    def expect(self, n_centers: int, searches: float) -> None:
+        """There is no index to prepare."""
+
+    def batches(self, size: int, n_prototypes: int, visits: float, withheld: int = 0) -> list[Self]:
+        rows = self.rows[: len(self) - withheld]
+        return [replace(self, rows=part) for part in rows.tensor_split(-(-len(rows) // size))]
+
+    def random_rows(self, size: int, rng: np.random.Generator) -> MemoryDataset:
+        return self.sample.random_rows(size, rng)
+
+    def clusters(self, counts: np.ndarray, searches: float) -> SummedClusters:
+        def sums(centers: np.ndarray) -> tuple:
+            def work() -> list[Tensor]:
+                points = self.device.send(centers, self._dtype)
+                totals = (
+                    self.device.zeros(len(centers), centers.shape[1]),
+                    self.device.zeros(len(centers)),
+                )
+                for block, cells in self._own_cells(points, counts):
+                    _add(totals[0], cells, (block.X - points[cells]) * block.weights[:, None])
+                    _add(totals[1], cells, block.weights)
+                return list(totals)
+
+            return tuple(self.device.settle(work))
+
+        return SummedClusters(sums, self.sample.clusters(counts, 1))
+
+    def optimizer(self, start: Prototypes, batching: Batching) -> TensorOptimizer:
+        return TensorOptimizer(self, start, self.batches(batching.size, 0, 0, batching.withheld))
+
+    def forces(
+        self, prototypes: Prototypes, rule: Rule, by_class: bool = False, class_weights: Any = None
+    ) -> Sums:
+        points, labels = map(self.device.send, prototypes)
+        return Sums(
+            *self.device.settle(
+                lambda: self.queue_forces(points, labels, rule, by_class, class_weights)
+            )
+        )
+
+    def queue_forces(
+        self, points: Tensor, labels: Tensor, rule: Rule, by_class: bool, class_weights: Any
+    ) -> list[Tensor]:
+        """The fields of `Sums`, left on the device."""
+        (k, d), zeros, points = points.shape, self.device.zeros, points.to(self._dtype)
+        factors = self.device.send(
+            self.sample.class_weights if class_weights is None else class_weights
+        )
+        forces, loads, hits = zeros(k * (rule.kind != COUNT_ONLY), d), zeros(k), zeros(k, 2)
+        counts, sizes, active = (
+            zeros(k * by_class, len(factors)),
+            labels.new_zeros(k),
+            labels.new_zeros(1),
+        )
+        search = TensorSearch(self.device, points, self.sample.max_abs)
+        for _, X, codes, weights in self._blocks(self.rows):
+            distances, found = search(X, rule.neighbours)
+            weights, agrees, cells = (
+                weights * factors[codes],
+                labels[found] == codes[:, None],
+                found[:, 0],
+            )
+            if rule.kind == COUNT_ONLY:
+                _add(hits.view(-1), 2 * cells + agrees[:, 0], weights)
+                _add(sizes, cells, torch.ones_like(cells))
+                if by_class:
+                    _add(counts.view(-1), len(factors) * cells + codes, weights)
+                continue
+            strengths, acts, is_active = link_strengths(distances.square(), agrees, rule)
+            weights = weights[:, None] * acts
+            pulls = (X[:, None] - points[found]) * (weights * strengths)[:, :, None]
+            _add(forces, found.flatten(), pulls.flatten(0, 1))
+            _add(loads, found.flatten(), weights.flatten())
+            active += is_active.sum()
+        return [forces, loads, counts, hits, sizes, active]
+
+    def class_counts(self, prototypes: Prototypes) -> csr_array:
+        shape = len(prototypes.labels), self.sample.n_classes
+        if shape[0] * shape[1] <= max(2 * len(self), 2**16):
+            return csr_array(self.forces(prototypes, COUNT, True, np.ones(shape[1])).counts)
+        weights, codes = self.device.fetch(self.weights[self.rows], self.codes[self.rows])
+        return csr_array((weights, (self.assess(prototypes.points)[1], codes)), shape)
+
+    def moments(self) -> Moments:
+        anchor = self.sample.X[:1].astype(np.float64)
+        sums, first = self.device.zeros(2, anchor.size), self.device.send(anchor)
+        for block in self._blocks(self.rows):
+            gaps = block.X - first
+            sums += torch.stack([block.weights @ gaps, block.weights @ gaps.square()])
+        totals, sums_by_cell = self.device.fetch(self.weights.sum()[None], sums[None])
+        return from_sums(totals, sums_by_cell, anchor)
+
+    def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
+        search = TensorSearch(
+            self.device, self.device.send(centers, self._dtype), self.sample.max_abs
+        )
+
+        def work() -> list[Tensor]:
+            inertia, labels = self.device.zeros(), []
+            for block in self._blocks(self.rows):
+                distances, found = search(block.X, 1)
+                inertia += (block.weights * distances[:, 0].square()).sum()
+                labels.append(found[:, 0].int())
+            return [inertia, torch.cat(labels)]
+
+        inertia, labels = self.device.settle(work)
+        return float(inertia), labels
+
+    def summarise(self, prototypes: Prototypes) -> tuple[Cells, ColumnStatistics]:
+        """The sample will do for correlations."""
+        rough, statistics = self.sample.summarise(prototypes)
+        order, send = by_group(prototypes.labels), self.device.send
+        points, anchors, places = (
+            send(prototypes.points[order], self._dtype),
+            send(rough.means),
+            send(order),
+        )
+
+        def work() -> list[Tensor]:
+            sums, facts = self.device.zeros(2, *anchors.shape), []
+            totals, sizes = self.device.zeros(len(order)), torch.zeros_like(places)
+            for (raw, _, _, weights), found in self._own_cells(
+                points, np.bincount(prototypes.labels)
+            ):
+                cells = places[found]
+                gaps, (low, high) = raw - anchors[cells], raw.aminmax(dim=0)
+                _add(sums[0], cells, pulls := gaps * weights[:, None])
+                _add(sums[1], cells, pulls.mul_(gaps))
+                _add(totals, cells, weights)
+                _add(sizes, cells, torch.ones_like(cells))
+                facts += [
+                    low,
+                    high,
+                    (raw == raw.floor()).all(0),
+                    ((raw == low) | (raw == high)).all(0),
+                ]
+            return [sizes, totals, sums.transpose(0, 1), *facts]
+
+        sizes, totals, sums, *facts = self.device.settle(work)
+        cells = Cells(
+            sizes, *from_sums(totals / self.weight_unit, sums / self.weight_unit, rough.means)
+        )
+        columns = pool_columns([Columns(*facts[at : at + 4]) for at in range(0, len(facts), 4)])
+        return cells.rounded_to(self.table.dtype), statistics._replace(columns=columns)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return getattr(torch, self.sample.X.dtype.name)
+
+    @cached_property
+    def _by_class(self) -> Tensor:
+        return self.rows[self.codes[self.rows].argsort(stable=True)]
+
+    def _blocks(self, rows: Tensor) -> Iterator[_Block]:
+        metric, send = self.sample.metric, self.device.send
+        for block in self.table.blocks(len(rows)):
+            X = raw = self.table[rows[block]].to(self._dtype)
+            if not metric.is_identity:
+                X = (raw - send(metric.offset, raw.dtype)).mul_(send(metric.scale, raw.dtype))
+                X.clamp_(-metric.limit, metric.limit)
+            if metric.matrix is not None:  # A product in float32 might be rounded to TF32.
+                X = (X.to(self.device.wide) @ send(metric.matrix.T)).to(raw.dtype)
+            yield _Block(raw, X, self.codes[rows[block]], self.weights[rows[block]])
+
+    def _own_cells(self, points: Tensor, counts: np.ndarray) -> Iterator[tuple[_Block, Tensor]]:
+        """Rows, and each one's nearest point of its own class. The points are in order of class."""
+        labels = self.device.send(np.arange(len(counts)).repeat(counts))
+        bounds, row_bounds = bounds_of(counts).tolist(), bounds_of(self.counts.sizes).tolist()
+        runs = bounds_of(np.sqrt(counts * self.counts.sizes).astype(np.intp))[:-1] // _RUN
+        for first, stop in pairwise([*np.unique(runs, return_index=True)[1], len(counts)]):
+            own = slice(bounds[first], bounds[stop])
+            search = TensorSearch(
+                self.device,
+                points[own],
+                self.sample.max_abs,
+                labels[own] if stop - first > 1 else None,
+            )
+            for block in self._blocks(self._by_class[row_bounds[first] : row_bounds[stop]]):
+                yield block, search(block.X, 1, block.codes)[1][:, 0] + own.start
+
+
+def _add(totals: Tensor, cells: Tensor, values: Tensor) -> None:
+    """totals[cells] += values, where cells may repeat."""
+    copies = max(_SLOTS // len(totals), 1)
+    if copies == 1:
+        totals.index_add_(0, cells, values)
+        return
+    slots = cells * copies + torch.arange(len(cells), device=cells.device) % copies
+    spread = totals.new_zeros((len(totals) * copies, *totals.shape[1:])).index_add_(
+        0, slots, values
+    )
+    totals += spread.unflatten(0, (-1, copies)).sum(1)
