@@ -80,7 +80,7 @@ def describe(model: TableModel, n_rows: np.ndarray | None = None, **more: Any) -
         "label": repr(layout.label_name),
         "features": f"{len(layout.features):,}: {listed(layout.feature_names)}",
         "metric": condensate.metric.name,
-        "purity": f"{condensate.purity:.1%}",
+        "purity": f"{condensate.purity:.1%}" + " (an estimate)" * condensate.purity_is_estimate,
         **more,
     }
     names = [printable(str(label)) for label in classes[:_MOST_CLASSES_SHOWN]]

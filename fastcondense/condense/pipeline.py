@@ -47,7 +47,11 @@ def condense(
 
     total = wanted(dataset.sample.schema.classes, dataset.class_sizes()).sum()
     choice = settings.metric, settings.n_components, settings.classifier
-    dataset = dataset.mapped(find_metric(dataset.sample, *choice, total, rng))
+    if settings.resumed:
+        metric = settings.resumed.metric.in_units(1 / dataset.sample.metric.scale[0])
+    else:
+        metric = find_metric(dataset.sample, *choice, total, rng)
+    dataset = dataset.mapped(metric)
 
     curves: Curves = {}
     if settings.init is None:

@@ -46,9 +46,12 @@ def plan(
     elif roomy and not (settings.on_the_data or settings.batch_size):
         usual += usual // 2  # Rounds are cheap here, and too many rows to be fitted too well.
     steps = max(min(_STEPS // latency, 2 * count), -(-count // 6))
+    rounds = usual if settings.max_iter is None else settings.max_iter
+    rate = settings.learning_rate or RATE * math.sqrt(min(effort.rounds / usual, 1))
+    share = settings.resumed.effort if settings.resumed else 1
     return Schedule(
-        Batching(size, steps, usual if settings.max_iter is None else settings.max_iter, withheld),
-        settings.learning_rate or RATE * math.sqrt(min(effort.rounds / usual, 1)),
+        Batching(size, steps, math.ceil(share * rounds), withheld),
+        share * rate,
         _FIDELITY * settings.on_the_data if settings.fidelity is None else settings.fidelity,
     )
 

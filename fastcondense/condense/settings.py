@@ -2,10 +2,18 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastcondense.inputs import check_choice, check_number
+from fastcondense.search.metric import Metric
 from fastcondense.search.paths import ALGORITHMS
+
+
+class Resumed(NamedTuple):
+    """A fit that goes on from an earlier one, whose prototypes are its `init`."""
+
+    metric: Metric
+    effort: float  # The share of the usual rounds and step.
 
 
 @dataclass(eq=False, repr=False)
@@ -30,6 +38,7 @@ class Parameters:
     init: Any = None
     snap: bool = False
     class_weight: Any = None
+    half_life: float | None = None
     algorithm: str = "auto"
     device: Any = None
     random_state: Any = None
@@ -42,6 +51,7 @@ class Settings(Parameters):
     """The parameters, checked."""
 
     classifier: bool  # Whether the prototypes are to classify, or to stand for the data.
+    resumed: Resumed | None = None
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, ("softmax", "pair", None))
@@ -57,6 +67,7 @@ class Settings(Parameters):
         check_number("temperature", self.temperature, 0, strict=True, optional=True)
         check_number("batch_size", self.batch_size, 1, whole=True, optional=True)
         check_number("max_iter", self.max_iter, 0, whole=True, optional=True)
+        check_number("half_life", self.half_life, 0, strict=True, optional=True)
         check_number("patience", self.patience, 1, whole=True)
         check_number("min_cell_size", self.min_cell_size, 0, whole=True)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastcondense.cluster.lloyd import lloyd
 from fastcondense.cluster.per_class import per_class_kmeans
 from fastcondense.condense.calibration import fit_sharpness
 from fastcondense.condense.refinement import Refined, Refiner, refine
@@ -14,9 +15,11 @@ from fastcondense.condense.settings import Settings
 from fastcondense.data.dataset import COUNT, Dataset, Prototypes
 from fastcondense.data.memory import MemoryDataset
 from fastcondense.metric.selection import MIN_VALIDATION_ROWS
+from fastcondense.search.ordering import by_group
 
 _FEW_ROWS = 20  # Per prototype. Below this, the training score can rise while true accuracy falls.
 _VALIDATION_SHARE, _MAX_VALIDATION_ROWS = 0.2, 10_000
+_RESUMED_ITERATIONS = 3
 _CALIBRATION_SHARE, _CALIBRATION_MOST = 0.04, 1024
 
 
@@ -54,6 +57,10 @@ def train(
 def train_from(
     start: Prototypes, rows: Dataset, settings: Settings, withhold: bool = False
 ) -> Trained:
+    if settings.resumed and settings.rule != "softmax":  # Only that rule would follow the rows.
+        start = start.take(by_group(start.labels))
+        clusters = rows.clusters(np.bincount(start.labels), _RESUMED_ITERATIONS)
+        start = start._replace(points=lloyd(clusters, start.points, _RESUMED_ITERATIONS)[0])
     withhold = withhold and rows.can_withhold
     unseen = rows.sample.hold_out(_CALIBRATION_SHARE if withhold else 1, _CALIBRATION_MOST)[1]
     refined = refine(_refiner(rows, start, settings, withhold * len(unseen)))

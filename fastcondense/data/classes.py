@@ -1,11 +1,12 @@
 """The classes of some rows: how large each is, and how much it is to count."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.inputs import check_number, encode_labels
+from fastcondense.inputs import check_number, encode_labels, is_dask
 from fastcondense.search.ordering import group_sizes, group_weights
 
 
@@ -50,3 +51,16 @@ def class_weights_for(
     for label, weight in class_weight.items():
         check_number(f"class_weight[{label!r}]", weight, 0, strict=True)
     return np.array([class_weight.get(label, 1) for label in labels], np.float64)
+
+
+def distinct_labels(y: Any) -> np.ndarray:
+    """Sorted, less any that could not be a class: a row of weight 0 may hold anything."""
+    if is_dask(y):  # Only the distinct values come to the client.
+        distinct: Any = np.unique(y) if hasattr(y, "chunks") else y.drop_duplicates()
+        y = distinct.compute()
+    y = np.ravel(y)
+    if y.dtype == object:
+        y = np.array([label for label in set(y) if isinstance(label, str | Integral)], object)
+    elif y.dtype.kind == "f":
+        y = y[np.isfinite(y) & (y == np.floor(y))]
+    return encode_labels(y)[0]

@@ -126,7 +126,7 @@ class Dataset(Protocol):
         """A sparse table of each class's weight in each cell, without class weights."""
 
     def moments(self) -> Moments:
-        """The weight, mean and variance of all rows, as one cell."""
+        """The number, mean and variance of all rows, without their weights, as one cell."""
 
     def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray | None]:
         """The inertia and, if they are at hand, each row's nearest centre."""

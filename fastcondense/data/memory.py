@@ -185,8 +185,8 @@ class MemoryDataset:
         return csr_array((self.weights, (cells, self.codes)), shape)
 
     def moments(self) -> Moments:
-        mean, variance = column_moments(self.X, self.weights)
-        return self.weights.sum(keepdims=True), mean[None], variance[None]
+        mean, variance = column_moments(self.X, np.broadcast_to(1.0, len(self)))
+        return np.array([float(len(self))]), mean[None], variance[None]
 
     def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
         distances, labels = self.index(len(centers)).nearest(centers)

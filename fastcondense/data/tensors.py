@@ -148,9 +148,8 @@ class TensorDataset:
         sums, first = self.device.zeros(2, anchor.size), self.device.send(anchor)
         for block in self._blocks(self.rows):
             gaps = block.X - first
-            sums += torch.stack([block.weights @ gaps, block.weights @ gaps.square()])
-        totals, sums_by_cell = self.device.fetch(self.weights.sum()[None], sums[None])
-        return from_sums(totals, sums_by_cell, anchor)
+            sums += torch.stack([gaps.sum(0), gaps.square().sum(0)])
+        return from_sums(np.array([float(len(self))]), self.device.fetch(sums[None])[0], anchor)
 
     def assess(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
         search = TensorSearch(

@@ -10,7 +10,8 @@ from fastcondense.estimators.validation import LazyClassifierMixin, checked_rows
 
 _CLASS_PRIOR = """
     class_prior : dict, sequence or None
-        The classes' rates where the model is used. It can be changed without a new fit."""
+        The classes' rates where the model is used. It is saved with `condensate_`, and can be
+        changed without a new fit."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,9 +41,7 @@ class PrototypeClassifier(LazyClassifierMixin, CondensingEstimator):
             Labels; lazy for Dask input.
         """
         rows = self._checked(X)
-        return self.condensate_.predict(
-            rows, class_prior=self.class_prior, algorithm=self.algorithm, n_jobs=self.n_jobs
-        )
+        return self.condensate_.predict(rows, algorithm=self.algorithm, n_jobs=self.n_jobs)
 
     def predict_proba(self, X: Any) -> Any:
         """Calibrated class probabilities.
@@ -58,9 +57,7 @@ class PrototypeClassifier(LazyClassifierMixin, CondensingEstimator):
             A column for each of `classes_`; lazy for Dask input.
         """
         rows = self._checked(X)
-        return self.condensate_.predict_proba(
-            rows, class_prior=self.class_prior, n_jobs=self.n_jobs
-        )
+        return self.condensate_.predict_proba(rows, n_jobs=self.n_jobs)
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -1,18 +1,22 @@
 """What `Condenser` and `PrototypeClassifier` share: their parameters, and `fit`."""
 
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from fastcondense.condense.merging.pools import join, pool_of, pool_of_rows
+from fastcondense.condense.merging.pools import with_classes
 from fastcondense.condense.merging.streams import Stream
 from fastcondense.condense.pipeline import Condensed, condense
 from fastcondense.condense.settings import Parameters, Settings
+from fastcondense.data.classes import distinct_labels
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
-from fastcondense.inputs import as_generator, as_table, as_weights, columns, dense, is_dask
+from fastcondense.inputs import as_generator, as_table, as_weights, columns, is_dask
 from fastcondense.kernels import threads
+from fastcondense.model.condensate import Condensate
 
 SHARED_DOCS = """
     Parameters
@@ -54,6 +58,9 @@ SHARED_DOCS = """
         Replace each prototype by a real row of its class.
     class_weight : dict, "balanced" or None
         How much a row of each class counts. "balanced" makes all classes count the same.
+    half_life : float or None
+        In `partial_fit`, a row's weight halves with each so many rows that follow it. By default
+        nothing is forgotten. `fit` does not use it.
     algorithm : {{"auto", "brute", "kd_tree", "projection"}}
         The search path. It changes the speed, never the answer.
     device : str, torch.device or None
@@ -86,11 +93,30 @@ SHARED_DOCS = """
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)"""
 
-_RESULTS = ("condensate_", "history_", "n_iter_", "best_iter_", "budget_curves_", "sample_indices_")
+
+def _result(read: Callable[[Any, Condensed], Any]) -> Any:
+    """An attribute of the fit. After `partial_fit`, that is made on first use."""
+
+    def attribute(self: Any) -> Any:
+        check_is_fitted(self)  # Its error is also an AttributeError, as `hasattr` expects.
+        if "condensed" not in vars(self._stream):
+            with threads.use(self.n_jobs):
+                return read(self, self._stream.condensed)
+        return read(self, self._stream.condensed)
+
+    return property(attribute)
 
 
 class CondensingEstimator(Parameters, BaseEstimator):
     _classifies: ClassVar[bool]
+    _stream: Stream
+
+    condensate_ = _result(lambda self, fit: self._with_prior(fit.condensate))
+    history_ = _result(lambda _, fit: fit.refined.history)
+    n_iter_ = _result(lambda _, fit: len(fit.refined.history["score"]))
+    best_iter_ = _result(lambda _, fit: fit.refined.best_round)
+    budget_curves_ = _result(lambda _, fit: fit.budget_curves)
+    sample_indices_ = _result(lambda _, fit: fit.sample_indices)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Condense the rows.
@@ -113,10 +139,21 @@ class CondensingEstimator(Parameters, BaseEstimator):
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
             labels = checked_labels(self, y, rows)
-            result = condense(rows, labels, sample_weight, settings, rng, names=columns(X))
-        self.__dict__.update(_attributes(result))
-        self.classes_ = result.condensate.classes.copy()
-        self._stream: Stream | None = None
+            result = condense(
+                rows,
+                labels,
+                sample_weight,
+                replace(settings, half_life=None),
+                rng,
+                names=columns(X),
+            )
+            if sample_weight is not None:  # A class of no weight keeps its column.
+                result = result._replace(
+                    condensate=with_classes(result.condensate, distinct_labels(labels))
+                )
+            self._with_prior(result.condensate)
+        self._stream = Stream.after(result, settings, int(rng.integers(2**63)))
+        self.classes_ = self._stream.classes.copy()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -129,7 +166,8 @@ class CondensingEstimator(Parameters, BaseEstimator):
         y : array-like of shape (rows,)
             The class of each row.
         classes : array-like or None
-            Classes may appear at any time, so this is needed only to refuse other labels.
+            Each gets a column of probabilities, with or without rows, and other labels are refused.
+            Without it, classes may appear at any time.
         sample_weight : array-like of shape (rows,) or None
             Rows of weight 0 are as good as absent.
 
@@ -139,7 +177,7 @@ class CondensingEstimator(Parameters, BaseEstimator):
             The fitted estimator.
         """
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
-            stream, fitted = getattr(self, "_stream", None), hasattr(self, "classes_")
+            fitted, settings = hasattr(self, "classes_"), self._settings()
             rows = checked_rows(self, X, reset=not fitted)
             if is_dask(rows):
                 raise ValueError("A batch must be in memory. Pass Dask collections to fit.")
@@ -147,25 +185,19 @@ class CondensingEstimator(Parameters, BaseEstimator):
             weights = as_weights(sample_weight, len(labels), may_be_zero=fitted)
             if not weights.any():
                 return self
-            batch = pool_of_rows(dense(as_table(rows)), labels, weights, columns(X))
-            if classes is not None and (stray := set(batch.classes.tolist()) - set(classes)):
-                raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
-            earlier = [stream.pool] if stream else [pool_of(self.condensate_)] if fitted else []
-            seed = stream.seed if stream else int(as_generator(self.random_state).integers(2**63))
-            origins = ["the earlier rows"] * len(earlier) + ["this batch"]
-            pool = join([*earlier, batch], origins)
-            self._stream = Stream(pool, self._settings(), seed).settled()
-        for name in _RESULTS:
-            self.__dict__.pop(name, None)
-        self.classes_ = pool.classes
+            stream = (
+                self._stream
+                if fitted
+                else Stream(settings, int(as_generator(self.random_state).integers(2**63)))
+            )
+            self._stream = stream.add(
+                as_table(rows), labels, weights, columns(X), classes, settings
+            )
+        self.classes_ = self._stream.classes.copy()
         return self
 
-    def __getattr__(self, name: str) -> Any:
-        """After `partial_fit`, the results are computed on first use."""
-        if name not in _RESULTS or vars(self).get("_stream") is None:
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        with threads.use(self.n_jobs):
-            return _attributes(vars(self)["_stream"].condensed)[name]
+    def _with_prior(self, condensate: Condensate) -> Condensate:
+        return condensate.with_class_prior(getattr(self, "class_prior", None))
 
     def _settings(self) -> Settings:
         parameters = {field.name: getattr(self, field.name) for field in fields(Parameters)}
@@ -175,9 +207,3 @@ class CondensingEstimator(Parameters, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
-
-
-def _attributes(result: Condensed) -> dict[str, Any]:
-    condensate, (_, history, best_round), curves, indices = result
-    values = condensate, history, len(history["score"]), best_round, curves, indices
-    return dict(zip(_RESULTS, values, strict=True))

@@ -26,7 +26,8 @@ class KMeans(CentersEstimator):
     max_iter : int
         The most iterations in a run.
     tol : float
-        Stop when the centres' squared shift is at most this times the mean variance of a feature.
+        Stop when the centres' squared shift is at most this times a feature's mean, unweighted
+        variance.
     verbose : int
         Show a progress bar, if not 0.
     random_state : int, Generator, RandomState or None

@@ -34,7 +34,8 @@ _IMPORT = re.compile(
 @functools.cache
 def source_digest(module: str) -> str:
     """Of a kernel module and all that it imports, so that an edit recompiles nothing else."""
-    source = resources.files(__package__).joinpath(f"{module.rpartition('.')[2]}.py").read_bytes()
+    file = resources.files(__package__).joinpath(f"{module.rpartition('.')[2]}.py")
+    source = file.read_bytes() if file.is_file() else os.urandom(_DIGITS)  # Then nothing is reused.
     imported = re.findall(r"\w+", b" ".join(map(b" ".join, _IMPORT.findall(source))).decode())
     return _digest(source + "".join(map(source_digest, imported)).encode())
 

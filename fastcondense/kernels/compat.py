@@ -19,6 +19,7 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from fastcondense.kernels import interrupts
 from fastcondense.kernels.cache import Entries, source_digest
 
 try:
@@ -109,6 +110,7 @@ class _PieceCompiler(Compiler):
     library = _Piece
 
     def define_pipelines(self) -> Any:
+        interrupts.deliver()
         function = self.state.func_id
         # Symbols hold this number, and must be the same in every process that shares the cache.
         function.unique_id = int(source_digest(function.modname), 16) + function.firstlineno
@@ -172,6 +174,7 @@ def cached_kernel(function: Any, **options: Any) -> Any:
         return numba.njit(**options)(function)
     dispatcher = numba.njit(pipeline_class=_KernelCompiler, **options)(function)
     dispatcher._cache = KernelCache(function.__module__, function.__qualname__)
+    dispatcher.compile = interrupts.held()(dispatcher.compile)
     _kernels[f"{function.__module__}.{function.__qualname__}"] = dispatcher
     return dispatcher
 

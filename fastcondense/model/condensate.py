@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -46,10 +46,16 @@ class Condensate:
         The moments of each cell, and each column's range and correlations. `sample` draws on them.
     sharpness : float
         The exponent in `predict_proba`.
-    class_factors : array of shape (classes,)
-        What class weights multiply each class's odds by.
+    class_factors : array
+        What class weights multiply the odds by, for each class that has a prototype.
     feature_names : tuple of str, or None
         The columns' names, if all were text.
+    empty_classes : array or None
+        Labels that had no rows of any weight. They are among `classes`, but are never predicted.
+    class_prior : array of shape (classes,), or None
+        The classes' rates where the model is used, if they differ from those in training.
+    purity_is_estimate : bool
+        Whether purity was measured on rows drawn from cells, as after a merge or a stream.
 
     Examples
     --------
@@ -71,6 +77,9 @@ class Condensate:
     sharpness: float
     class_factors: np.ndarray
     feature_names: tuple[str, ...] | None
+    empty_classes: np.ndarray | None = None
+    class_prior: np.ndarray | None = None
+    purity_is_estimate: bool = False
 
     def __post_init__(self) -> None:
         shared = (*self.population, *self.population.columns, *vars(self.metric).values())
@@ -89,9 +98,10 @@ class Condensate:
         return len(self.labels)
 
     def __repr__(self) -> str:
+        purity = "estimated purity" if self.purity_is_estimate else "purity"
         return (
             f"Condensate({len(self)} prototypes, {self.prototypes.shape[1]} features, "
-            f"{len(self.classes)} classes, purity={self.purity:.3f}, metric={self.metric}, "
+            f"{len(self.classes)} classes, {purity}={self.purity:.3f}, metric={self.metric}, "
             f"{self.n_singletons} single-row cells)"
         )
 
@@ -103,12 +113,13 @@ class Condensate:
     @cached_property
     def classes(self) -> np.ndarray:
         """The distinct labels, sorted."""
-        return frozen(np.unique(self.labels))
+        empty = self.labels[:0] if self.empty_classes is None else self.empty_classes
+        return frozen(np.union1d(self.labels, empty))
 
     @cached_property
     def class_masses(self) -> np.ndarray:
         """The weight of all the rows of each class."""
-        return frozen(np.bincount(self._codes, self.weights))
+        return frozen(np.bincount(self._present[self._codes], self.weights, len(self.classes)))
 
     @property
     def n_singletons(self) -> int:
@@ -150,11 +161,32 @@ class Condensate:
         least = np.bincount(self._codes, self.cells.counts).clip(1, min_per_class)
         if n < least.sum():
             raise ValueError(f"n={n} is too few: {len(least)} classes need {least.sum():.0f} rows.")
-        weight_sums = np.ones(len(least)) if balanced else self.class_masses
+        weight_sums = np.ones(len(least)) if balanced else self.class_masses[self._present]
         counts, rng = rows_by_class(int(n), weight_sums, least), as_generator(random_state)
         with threads.use(n_jobs):
             rows, sources = draw(self._mixture, self.weights, counts, self.prototypes.dtype, rng)
         return rows, self.labels[sources]
+
+    def with_class_prior(self, class_prior: Any) -> Self:
+        """The same model, for use where the classes have other rates than in training.
+
+        Parameters
+        ----------
+        class_prior : dict, sequence or None
+            The rates, by class or in the order of `classes`. None gives those of training.
+
+        Returns
+        -------
+        Condensate
+            It predicts by that prior, and saves it.
+        """
+        if class_prior is None and self.class_prior is None:
+            return self
+        prior = self._checked_prior(class_prior)
+        key = None if prior is None else prior.tobytes()
+        tilted = self._with_prior.get(key) or replace(self, class_prior=prior)
+        vars(self)["_with_prior"] = {key: tilted}  # The last is kept, with its prepared predictor.
+        return tilted
 
     def to_bytes(self) -> bytes:
         """Save without a file.
@@ -246,7 +278,7 @@ class Condensate:
         X : array-like of shape (rows, features)
             Rows with the columns that were fitted.
         class_prior : dict, sequence or None
-            The classes' rates where the model is used, by class or in the order of `classes`.
+            Use this in place of the condensate's own, as in `with_class_prior`.
         algorithm, n_jobs : str, and int or None
             As in `fc.nearest`.
 
@@ -256,7 +288,7 @@ class Condensate:
             Labels; lazy for Dask input.
         """
         if class_prior is None and (codes := self._predictor.few_classes(X)) is not None:
-            return self.classes[codes]
+            return self._predicted[codes]
         check_choice("algorithm", algorithm, ALGORITHMS)
         return answer(partial(self._labels, self._factors(class_prior), algorithm), X, n_jobs)
 
@@ -268,7 +300,7 @@ class Condensate:
         X : array-like of shape (rows, features)
             Rows with the columns that were fitted.
         class_prior : dict, sequence or None
-            The classes' rates where the model is used, by class or in the order of `classes`.
+            Use this in place of the condensate's own, as in `with_class_prior`.
         n_jobs : int or None
             The number of threads, which never changes the result. None uses all the cores.
 
@@ -277,7 +309,7 @@ class Condensate:
         array of shape (rows, classes)
             A column for each of `classes`; lazy for Dask input.
         """
-        return answer(partial(self._predictor.probabilities, self._factors(class_prior)), X, n_jobs)
+        return answer(partial(self._probabilities, self._factors(class_prior)), X, n_jobs)
 
     def arrays(self, class_prior: Any = None) -> Model:
         """Pack the model for compiled code.
@@ -285,18 +317,32 @@ class Condensate:
         Parameters
         ----------
         class_prior : dict, sequence or None
-            The classes' rates where the model is used, by class or in the order of `classes`.
+            Use this in place of the condensate's own, as in `with_class_prior`.
 
         Returns
         -------
         Model
             All that `fc.kernels.classify` needs, the metric included.
         """
-        return self._predictor.model(self._factors(class_prior), self.prototypes.dtype)
+        model = self._predictor.model(self._factors(class_prior), self.prototypes.dtype)
+        return model._replace(classes=frozen(self._present[model.classes]))
+
+    @cached_property
+    def _with_prior(self) -> dict[bytes | None, Self]:
+        return {}
+
+    @cached_property
+    def _predicted(self) -> np.ndarray:
+        """The classes that have a prototype. Codes are positions among these."""
+        return np.unique(self.labels)
+
+    @cached_property
+    def _present(self) -> np.ndarray:
+        return self.classes.searchsorted(self._predicted)
 
     @cached_property
     def _codes(self) -> np.ndarray:
-        return self.classes.searchsorted(self.labels)
+        return self._predicted.searchsorted(self.labels)
 
     @cached_property
     def _mixture(self) -> Mixture:
@@ -310,24 +356,38 @@ class Condensate:
             self._codes,
             self.weights,
             self.sharpness,
-            self.class_factors,
+            self._factors(None),
             self.feature_names,
         )
 
     def _labels(self, factors: np.ndarray, algorithm: str, X: Any) -> np.ndarray:
-        return self.classes[self._predictor.classes(factors, algorithm, X)]
+        return self._predicted[self._predictor.classes(factors, algorithm, X)]
+
+    def _probabilities(self, factors: np.ndarray, X: Any) -> np.ndarray:
+        known = self._predictor.probabilities(factors, X)
+        if len(self._present) == len(self.classes):
+            return known
+        probabilities = np.full((len(known), len(self.classes)), np.finfo(float).tiny)
+        probabilities[:, self._present] = known
+        return probabilities
 
     def _factors(self, class_prior: Any) -> np.ndarray:
         """By Bayes' rule, odds change by the new prior over the one in training."""
-        if class_prior is None:
+        prior = self.class_prior if class_prior is None else self._checked_prior(class_prior)
+        if prior is None:
             return self.class_factors
+        factors = self.class_factors * prior[self._present] / self.class_masses[self._present]
+        return factors / factors.max()
+
+    def _checked_prior(self, class_prior: Any) -> np.ndarray | None:
+        if class_prior is None:
+            return None
         labels = self.classes.tolist()
         if isinstance(class_prior, Mapping):
             if set(class_prior) != set(labels):
                 raise ValueError(f"class_prior must name exactly the classes {labels}.")
             class_prior = [class_prior[label] for label in labels]
-        prior = np.asarray(class_prior, np.float64)
+        prior = np.array(class_prior, np.float64)
         if prior.shape != (len(labels),) or not (np.isfinite(prior) & (prior > 0)).all():
             raise ValueError(f"class_prior needs a rate above 0 for each of {len(labels)} classes.")
-        factors = self.class_factors * prior / self.class_masses
-        return factors / factors.max()
+        return prior

@@ -10,7 +10,7 @@ from fastcondense.data.statistics import Columns, ColumnStatistics
 from fastcondense.model.archive import Archive
 from fastcondense.search.metric import Metric
 
-VERSION = 1
+VERSION = 2
 
 
 class _Entry(NamedTuple):
@@ -26,6 +26,10 @@ _ENTRIES = {
     "prototypes": _Entry(_TABLE, "f"),
     "labels": _Entry(_CELLS, "biufcmMSU"),
     "label_types": _Entry(_CELLS, "U", optional=True),
+    "empty_classes": _Entry(("empty classes",), "biufcmMSU", optional=True),
+    "empty_types": _Entry(("empty classes",), "U", optional=True),
+    "class_prior": _Entry(("all classes",), "f", np.float64, signed=False, optional=True),
+    "purity_is_estimate": _Entry((), "b", optional=True),
     "feature_names": _Entry(_FEATURES, "U", optional=True),
     "counts": _Entry(_CELLS, "iu", np.int64, signed=False),
     "weights": _Entry(_CELLS, "f", np.float64, signed=False),
@@ -64,31 +68,49 @@ def to_arrays(fields: Mapping[str, Any]) -> dict[str, np.ndarray]:
         **fields["cells"]._asdict(),
         **population.columns._asdict(),
         **vars(metric),
-        **_encode_labels(fields["labels"]),
+        **_encode_labels(fields["labels"], "labels", "label_types"),
+        "purity_is_estimate": fields["purity_is_estimate"] or None,
         "metric": metric.name,
         "loadings": population.loadings,
     }
-    return {"fastcondense_version": np.array(VERSION)} | {
+    if fields["empty_classes"] is not None:
+        values |= _encode_labels(fields["empty_classes"], "empty_classes", "empty_types")
+    arrays = {
         name: _narrowed(values[name]) if entry.dtype else np.asarray(values[name])
         for name, entry in _ENTRIES.items()
         if values.get(name) is not None
     }
+    listed = " ".join(name for name in arrays if _ENTRIES[name].optional)
+    return {
+        "fastcondense_version": np.array(VERSION),
+        "optional": np.array(listed.encode()),
+        **arrays,
+    }
 
 
 def from_archive(archive: Archive) -> dict[str, Any]:
-    _check_version(archive)
+    # Version 1 has no such list, so there a lost array shows only where another needs it.
+    listed = (
+        archive.read("optional").tobytes().strip(b"\0").decode().split()
+        if _checked_version(archive) > 1
+        else []
+    )
     sizes: dict[str, int] = {}
     arrays = {
         name: _checked(name, archive.read(name), sizes)
         for name, entry in _ENTRIES.items()
-        if name in archive or not entry.optional
+        if name in archive or name in listed or not entry.optional
     }
     labels = _decode_labels(arrays["labels"], arrays.get("label_types"))
-    _check_agreement(arrays, labels)
+    empty = _decode_labels(arrays.get("empty_classes", labels[:0]), arrays.get("empty_types"))
+    _check_agreement(arrays, labels, empty)
     names = arrays.get("feature_names")
     return {
         **{name: arrays[name] for name in _PLAIN_FIELDS},
         "labels": labels,
+        "empty_classes": empty if len(empty) else None,
+        "class_prior": arrays.get("class_prior"),
+        "purity_is_estimate": bool(arrays.get("purity_is_estimate")),
         "purity": float(arrays["purity"]),
         "sharpness": float(arrays["sharpness"]),
         "metric": Metric(
@@ -109,9 +131,9 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     return narrow if np.array_equal(narrow, values) else values
 
 
-def _encode_labels(labels: np.ndarray) -> dict[str, np.ndarray]:
+def _encode_labels(labels: np.ndarray, name: str, types_name: str) -> dict[str, np.ndarray]:
     if labels.dtype.kind in _ENTRIES["labels"].kinds:
-        return {"labels": labels}
+        return {name: labels}
     values = [label.item() if isinstance(label, np.generic) else label for label in labels]
     for value in values:
         if type(value).__name__ not in _PARSERS or (type(value) is str and value.endswith("\0")):
@@ -120,7 +142,7 @@ def _encode_labels(labels: np.ndarray) -> dict[str, np.ndarray]:
             )
     texts = [value.hex() if isinstance(value, bytes) else str(value) for value in values]
     types = [type(value).__name__ for value in values]
-    return {"labels": np.array(texts), "label_types": np.array(types)}
+    return {name: np.array(texts), types_name: np.array(types)}
 
 
 def _decode_labels(labels: np.ndarray, types: np.ndarray | None) -> np.ndarray:
@@ -134,7 +156,7 @@ def _decode_labels(labels: np.ndarray, types: np.ndarray | None) -> np.ndarray:
     return np.array([_PARSERS[kind](text) for kind, text in pairs], object)
 
 
-def _check_version(archive: Archive) -> None:
+def _checked_version(archive: Archive) -> int:
     if "fastcondense_version" not in archive:
         raise ValueError("it is an archive, but not a condensate")
     version = archive.read("fastcondense_version")
@@ -145,6 +167,7 @@ def _check_version(archive: Archive) -> None:
             f"its format is version {version}, which is newer than this release's {VERSION}. "
             "Upgrade fastcondense"
         )
+    return int(version)
 
 
 def _checked(name: str, array: np.ndarray, sizes: dict[str, int]) -> np.ndarray:
@@ -165,9 +188,17 @@ def _checked(name: str, array: np.ndarray, sizes: dict[str, int]) -> np.ndarray:
     return array
 
 
-def _check_agreement(arrays: Mapping[str, np.ndarray], labels: np.ndarray) -> None:
-    classes, codes = np.unique(labels, return_inverse=True)
-    if len(classes) != len(arrays["class_factors"]):
+def _check_agreement(
+    arrays: Mapping[str, np.ndarray], labels: np.ndarray, empty: np.ndarray
+) -> None:
+    present, codes = np.unique(labels, return_inverse=True)
+    if empty.dtype.kind != labels.dtype.kind or len({*empty, *present}) < len(empty) + len(present):
+        raise ValueError("'empty_classes' does not go with 'labels'")
+    if "class_prior" in arrays and len(arrays["class_prior"]) != len(present) + len(empty):
+        raise ValueError("'class_prior' and the labels disagree on the number of classes")
+    if arrays["metric"] == "learned" and "matrix" not in arrays:
+        raise ValueError("its learned metric has no 'matrix'")
+    if len(present) != len(arrays["class_factors"]):
         raise ValueError("'labels' and 'class_factors' disagree on the number of classes")
     if not np.bincount(codes, arrays["weights"]).all():
         raise ValueError("a class has no weight")
@@ -176,8 +207,8 @@ def _check_agreement(arrays: Mapping[str, np.ndarray], labels: np.ndarray) -> No
     for name in ("prototypes", "matrix"):
         if name in arrays and arrays[name].dtype not in (np.float32, np.float64):
             raise ValueError(f"{name!r} is neither float32 nor float64")
-    for name in ("sharpness", "class_factors"):
-        if not arrays[name].all():
+    for name in ("sharpness", "class_factors", "class_prior"):
+        if name in arrays and not arrays[name].all():
             raise ValueError(f"{name!r} holds 0")
     if (arrays["lows"] > arrays["highs"]).any():
         raise ValueError("'lows' exceeds 'highs'")

@@ -37,7 +37,8 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
     scores, kept = model.history_["score"], model.best_iter_
     ax.plot(scores, marker=".")
     _ring(ax, kept, scores[kept], label=f"kept: round {kept}")
-    ax.set(xlabel="round", ylabel="purity" if model.rule == "pair" else "purity (own labels)")
+    purity = "estimated purity" if model.condensate_.purity_is_estimate else "purity"
+    ax.set(xlabel="round", ylabel=purity if model.rule == "pair" else f"{purity} (own labels)")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set_ylim(top=min(ax.get_ylim()[1], 1.005))

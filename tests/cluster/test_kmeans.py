@@ -159,3 +159,14 @@ def test_a_refit_without_labels_keeps_no_old_ones():
     X = tangle(300)[0]
     model = fc.MiniBatchKMeans(5, random_state=0).fit(X)
     assert not hasattr(model.set_params(compute_labels=False).fit(X[:50]), "labels_")
+
+
+def test_weights_that_depend_on_the_rows_stop_where_scikit_learn_does():
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    weights = np.exp(-4 * np.square(X).sum(axis=1))
+    ours, theirs = (
+        cls(9, init=X[:9], tol=1e-3).fit(X, sample_weight=weights)
+        for cls in (fc.KMeans, cluster.KMeans)
+    )
+    assert ours.n_iter_ == theirs.n_iter_
+    assert_array_equal(ours.labels_, theirs.labels_)

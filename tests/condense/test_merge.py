@@ -93,7 +93,6 @@ def test_names_and_text_labels_are_kept():
     ("rows", "labels", "message"),
     [
         (X[:, :3], Y, "numbers of features"),
-        (pd.DataFrame(X, columns=list("bacd")), Y, "order, with 'a' in the place of 'b'"),
         (pd.DataFrame(X, columns=list("abed")), Y, "only the first has the feature 'c'"),
         (X, Y.astype(str), "numbers and text"),
         (X, Y > 0, "numbers and booleans"),
@@ -102,6 +101,23 @@ def test_names_and_text_labels_are_kept():
 def test_sites_that_do_not_match_are_refused(rows, labels, message):
     with pytest.raises(ValueError, match=f"condensate 0 and condensate 1: .*{message}"):
         fc.merge([site(pd.DataFrame(X, columns=list("abcd")), Y, 6), site(rows, labels, 6)])
+
+
+def test_named_columns_are_matched_in_any_order():
+    frame = pd.DataFrame(X * [1, 10, 100, 1000], columns=list("abcd")).round({"c": 0})
+    first, second = site(frame[::2], Y[::2], 30), site(frame[1::2][list("dacb")], Y[1::2], 30)
+    merged = fc.merge([first, second], random_state=0)
+    assert merged.feature_names == tuple("abcd")
+    assert_allclose(merged.weights @ merged.cells.means / len(X), frame.mean())
+    assert_allclose(merged.population.columns.highs, frame.max())
+    assert merged.population.columns.integer.tolist() == [False, False, True, False]
+
+
+def test_purity_after_a_merge_is_marked_as_an_estimate(sites):
+    merged = fc.Condensate.from_bytes(fc.merge(sites, 9, class_prior=[1, 2, 3]).to_bytes())
+    assert "estimated purity" in repr(merged)
+    assert "estimated" not in repr(sites[0])
+    assert merged.class_prior.tolist() == [1, 2, 3]
 
 
 def test_bad_arguments_are_refused(sites):

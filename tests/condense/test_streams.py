@@ -4,11 +4,21 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_digits
 
 import fastcondense as fc
-from tests.support import accuracy, assert_same, each_condenser, halves, results, tangle
+from tests.support import (
+    accuracy,
+    assert_same,
+    blobs,
+    each_condenser,
+    each_rule,
+    halves,
+    results,
+    tangle,
+)
 
 X, Y, X_TEST, Y_TEST = halves(*tangle(8000))
 
@@ -42,11 +52,89 @@ def test_state_does_not_grow_with_the_stream():
     assert max(sizes[5:]) < 1.1 * max(sizes[:5]) < 2 * X.nbytes
 
 
-def test_use_and_pickling_between_batches_change_nothing():
-    model = fed(fc.PrototypeClassifier(12, random_state=0), X[:2000], Y[:2000])
-    model.predict(X_TEST)
-    model = fed(pickle.loads(pickle.dumps(model)), X[2000:], Y[2000:])
-    assert_same(results(model), results(fed(fc.PrototypeClassifier(12, random_state=0))))
+def test_pickling_between_batches_changes_nothing():
+    models = [fed(fc.PrototypeClassifier(12, random_state=0), X[:3000], Y[:3000]) for _ in range(2)]
+    for model in models:
+        model.predict(X_TEST)
+    copy = pickle.loads(pickle.dumps(models[0]))
+    assert_same(*(results(fed(model, X[3000:], Y[3000:])) for model in (copy, models[1])))
+
+
+@pytest.mark.statistical
+@each_condenser
+@each_rule
+@pytest.mark.parametrize("order", [slice(None), np.argsort(Y)], ids=["shuffled", "by class"])
+@pytest.mark.parametrize("budget", [24, "sqrt"])
+def test_use_after_every_batch_costs_little_accuracy(cls, rule, order, budget):
+    gaps = []
+    for seed in range(4):
+        used = cls(budget, rule=rule, random_state=seed)
+        for part in np.split(np.arange(len(X))[order], 16):
+            size = len(used.partial_fit(X[part], Y[part]).condensate_)
+        unused = fed(cls(budget, rule=rule, random_state=seed), X[order], Y[order], 250)
+        assert size == len(unused.condensate_)
+        gaps.append(accuracy(unused, X_TEST, Y_TEST) - accuracy(used, X_TEST, Y_TEST))
+    assert np.mean(gaps) < 0.02
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("label", [3, 10], ids=["known class", "new class"])
+def test_one_more_row_leaves_a_fit_nearly_as_it_was(label):
+    rows, labels = load_digits(return_X_y=True)
+    model = fc.PrototypeClassifier(dict.fromkeys(range(10), 1), random_state=0).fit(rows, labels)
+    before, score = model.condensate_, model.score(rows, labels)
+    model.partial_fit(rows[3:4] + 50 * (label == 10), [label])
+    assert model.score(rows, labels) > score - 0.01
+    assert_same([model.condensate_.metric.matrix], [before.metric.matrix])
+    assert len(model.condensate_) == max(label + 1, 10)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("used", [False, True])
+@pytest.mark.parametrize("renamed", [[1, 2, 0], [0, 1, 7]], ids=["swapped", "renamed"])
+def test_a_half_life_follows_a_change_of_labels(used, renamed):
+    rows, labels = blobs(10_000, 6, each=3, spread=0.7)
+    changed = np.where(np.arange(10_000) < 6000, labels, np.array(renamed)[labels])
+    forgetting, keeping = (
+        fc.PrototypeClassifier(24, half_life=each, random_state=0) for each in (1000, None)
+    )
+    for part in np.split(np.arange(9000), 36):
+        for model in (forgetting, keeping):
+            model.partial_fit(rows[part], changed[part])
+        assert not used or len(forgetting.condensate_) == 24
+    assert accuracy(forgetting, rows[9000:], changed[9000:]) > 0.95
+    assert accuracy(keeping, rows[9000:], changed[9000:]) < 0.8
+
+
+@pytest.mark.parametrize("size", [100, 4000])
+@pytest.mark.parametrize("half_life", [0.001, 500])
+def test_rows_fade_one_by_one_whatever_the_batches(half_life, size):
+    model = fed(fc.Condenser(12, half_life=half_life, random_state=0), size=size)
+    weights = 0.5 ** (np.arange(len(X))[::-1] / half_life)
+    assert_allclose(model.condensate_.class_masses, np.bincount(Y, weights), atol=1e-9)
+
+
+def test_classes_without_rows_have_a_column():
+    declared = fc.PrototypeClassifier(6).partial_fit(X[Y != 1], Y[Y != 1], classes=[0, 1, 2])
+    declared.partial_fit(X[:1], Y[:1])
+    weightless = fc.PrototypeClassifier(6).fit(X, Y, Y != 1)
+    for model in (declared, weightless, fc.PrototypeClassifier(6).partial_fit(X, Y, None, Y != 1)):
+        assert model.classes_.tolist() == [0, 1, 2]
+        saved = fc.Condensate.from_bytes(model.condensate_.to_bytes())
+        for each in (saved, fc.merge([saved] * 2, 6), saved.with_class_prior([1, 1, 9])):
+            probabilities = each.predict_proba(X)
+            assert probabilities.shape == (len(X), 3)
+            assert 0 < probabilities[:, 1].max() < 1e-300
+            assert_array_equal(each.predict(X), probabilities.argmax(axis=1))
+            assert fc.kernels.classify(each.arrays(), X[2]) == each.predict(X[2:3])[0]
+            assert set(each.sample(10, balanced=True)[1]) == {0, 2}
+
+
+def test_a_batch_too_wide_for_its_budget_is_refused_before_it_is_made_dense(monkeypatch):
+    monkeypatch.setattr(sparse.csr_array, "toarray", None)
+    rows = sparse.eye_array(3000, 100_000, format="csr")
+    with pytest.raises(ValueError, match="limit"):
+        fc.Condenser(2000).partial_fit(rows, np.arange(3000) % 2)
 
 
 def test_sparse_batches_are_as_dense_ones():

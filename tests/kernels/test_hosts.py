@@ -327,6 +327,49 @@ def test_upgrade_over_an_old_cache(install, tmp_path):
     assert len(entries(tmp_path)) == 1
 
 
+def test_upgrade_inside_a_zip_file(install, tmp_path):
+    callee = install["path"] / "fastcondense/kernels/vectors.py"
+    new = callee.read_bytes()
+    for source, answer in (
+        (new.replace(b"result = total(", b"result = 9 - total("), "0"),
+        (new, "2"),
+    ):
+        callee.write_bytes(source)
+        archive = shutil.make_archive(tmp_path / "package", "zip", install["path"])
+        assert run(tmp_path, CLASSIFY, "report()", **install | {"path": archive}) == [
+            answer,
+            "compiled",
+        ]
+    assert run(tmp_path, CLASSIFY, "report()", **install | {"path": archive}) == LOADED
+
+
+@posix_only
+def test_ctrl_c_inside_one_of_llvms_callbacks_is_not_lost(tmp_path):
+    code = """
+        import signal
+        from numba.core.codegen import CPUCodeLibrary
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signals = [signal.SIGINT]
+
+        def interrupt(self, value):
+            if value and signals:
+                signal.raise_signal(signals.pop())
+
+        CPUCodeLibrary._compiled = property(lambda self: True, interrupt)  # Set in a callback.
+        try:
+            report()
+        except KeyboardInterrupt:
+            print("interrupted", signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+        report()
+    """
+    assert run(tmp_path, CLASSIFY, code, NUMBA_CACHE_DIR=tmp_path)[:3] == [
+        "interrupted",
+        "True",
+        "2",
+    ]
+
+
 def test_an_edit_to_an_unrelated_kernel_recompiles_nothing(install, tmp_path):
     assert run(tmp_path, CLASSIFY, "report()", **install) == COMPILED
     with (install["path"] / "fastcondense/kernels/forces.py").open("a") as file:

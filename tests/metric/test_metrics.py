@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_limits
 
 import fastcondense as fc
 from tests.support import accuracy, blobs, each_condenser, fits, halves, mean_accuracy, tangle
@@ -86,3 +87,14 @@ def test_a_column_that_never_varied_is_ignored(cls):
     model = cls(6, random_state=0).fit(np.insert(X, 0, 0.1, axis=1), y)
     assert (model.condensate_.prototypes[:, 0] == 0.1).all()
     assert accuracy(model, np.insert(X, 0, 1e3, axis=1), y) == 1
+
+
+def test_a_wide_map_has_the_same_bits_on_any_blas_threads():
+    X, y = tangle(600, 220)
+
+    def fit(count):
+        with threadpool_limits(count, "blas"):
+            model = fc.PrototypeClassifier(9, metric="learned", n_components=200, random_state=0)
+            return model.fit(X, y).condensate_.to_bytes()
+
+    assert fit(1) == fit(2)

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcondense as fc
 from fastcondense.model.archive import Archive, pack
+from tests.support import tangle
 
 X = np.random.default_rng(0).normal(size=(200, 3)) + np.arange(200)[:, None] % 2 * 2
 Y = np.arange(200) % 2
@@ -166,7 +167,7 @@ def test_truncated_and_damaged_files(condensate):
     ("changes", "message"),
     [
         ({"fastcondense_version": None}, "not a condensate"),
-        ({"fastcondense_version": 2, "means": None}, "version 2.*newer"),
+        ({"fastcondense_version": 3, "means": None}, "version 3.*newer"),
         ({"means": None}, "no array 'means'"),
         ({"labels": np.array([{}] * 6)}, "pickled"),
         ({"labels": np.arange(6)}, "number of classes"),
@@ -208,3 +209,44 @@ def test_a_large_file_that_would_pack_well_still_loads(condensate, monkeypatch):
     monkeypatch.setattr("fastcondense.model.archive.MOST_GROWTH", 1000)
     named = replace(condensate, feature_names=("a" * 9999, "b", "c"))
     assert fc.Condensate.from_bytes(named.to_bytes()).feature_names == named.feature_names
+
+
+def test_the_prior_is_saved_and_follows_the_parameter():
+    X, y = tangle()
+    model = fc.PrototypeClassifier(12, class_prior=[1, 1, 30], random_state=0).fit(X, y)
+    for prior in ([1, 1, 30], {0: 9, 1: 1, 2: 1}, None):
+        saved = fc.Condensate.from_bytes(model.set_params(class_prior=prior).condensate_.to_bytes())
+        expected = saved.with_class_prior(None).predict_proba(X, class_prior=prior)
+        assert_array_equal(saved.predict_proba(X), expected)
+        assert_array_equal(model.predict_proba(X), expected)
+        assert_array_equal(saved.predict(X[:5]), expected[:5].argmax(axis=1))
+        assert [fc.kernels.classify(saved.arrays(), x) for x in X[:99]] == list(
+            model.predict(X[:99])
+        )
+
+
+def test_a_file_that_has_lost_any_array_is_refused():
+    X, y = tangle()
+    model = fc.PrototypeClassifier(12, n_components=2, class_prior=[1, 2, 3, 4], metric="euclidean")
+    model.partial_fit(
+        pd.DataFrame(X, columns=list("abcd")), y.astype(str).astype(object), list("0123")
+    )
+    arrays = dict(np.load(io.BytesIO(model.condensate_.to_bytes())))
+    assert len(arrays["optional"].item().split()) == 7
+    for lost in arrays:
+        np.savez(file := io.BytesIO(), **{name: arrays[name] for name in arrays if name != lost})
+        with pytest.raises(ValueError, match="Cannot load"):
+            fc.Condensate.from_bytes(file.getvalue())
+
+
+@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"class_prior": [1, 5, 20]}])
+@pytest.mark.parametrize("discrete", [False, True])
+def test_the_manuals_recipe_is_the_whole_decision(options, discrete):
+    page = (Path(__file__).parents[2] / "docs" / "file-format.md").read_text("utf-8")
+    exec(page[page.index("def predict") : page.index("assert (predict")], names := {"np": np})
+    X, y = tangle(3000, 2)
+    X, weights = (X / 4).round() if discrete else X, np.array([1, 0.2, 0.05])[y]
+    model = fc.PrototypeClassifier(60, **options, random_state=0).fit(X, y, weights)
+    arrays = dict(np.load(io.BytesIO(model.condensate_.to_bytes())))
+    rows = np.concatenate([X + 0.01, X])
+    assert_array_equal(names["predict"](arrays, rows), model.predict(rows))

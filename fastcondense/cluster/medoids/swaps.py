@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fastcondense.cluster.medoids.dissimilarity import Dissimilarity
+from fastcondense.kernels import threads
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.medoids import (
     FACTS,
@@ -23,7 +24,7 @@ from fastcondense.search.ordering import bounds_of, by_group, sort_as_trees, til
 _JOBS = 128  # A few candidates are scored on parts of the cells, so that many threads find work.
 _FEWEST_IN_A_TREE = 128  # Fewer candidates are scored sooner than a tree is built.
 _FEWEST_TO_SIFT = 32  # With fewer medoids, most rows are near one of a tile's candidates.
-_VALUES_PER_CALL = 2**34  # Keeps each kernel call short enough for Ctrl-C.
+_VALUES_PER_CALL = 2**32  # For each thread. It keeps a call short enough for Ctrl-C.
 
 
 class Medoids:
@@ -121,8 +122,10 @@ class Medoids:
 
 def _score(geometry: Geometry, members: Members, tiles: np.ndarray, cells: np.ndarray) -> Jobs:
     answers = (np.empty(tiles.shape, dtype) for dtype in (float, float, np.int32))
-    jobs, (n, d) = Jobs(tiles, cells, *answers), geometry.X.shape
-    size = max(_VALUES_PER_CALL // (n * LANES * (LANES if geometry.kind == STORED else d)), _JOBS)
+    jobs, d = Jobs(tiles, cells, *answers), geometry.X.shape[1]
+    rows = max(np.diff(members.bounds[cells]).max(), 1)  # The most that a job meets.
+    each = rows * LANES * (LANES if geometry.kind == STORED else d)
+    size = max(_VALUES_PER_CALL // each, 1) * threads.count()
     for start in range(0, len(tiles), size):
         score_swaps(geometry, members, Jobs(*(field[start : start + size] for field in jobs)))
     return jobs

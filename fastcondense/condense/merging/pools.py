@@ -1,6 +1,7 @@
 """Labelled cells from rows or from condensates: join them, and compress them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,17 @@ from fastcondense.condense.settings import Settings
 from fastcondense.data import statistics
 from fastcondense.data.cells import Cells, regroup
 from fastcondense.data.opening import open_dataset
-from fastcondense.data.statistics import ColumnStatistics
-from fastcondense.inputs import encode_labels, float_type, max_abs_of, text_names
+from fastcondense.data.statistics import Columns, ColumnStatistics
+from fastcondense.inputs import encode_labels, float_type, text_names
 from fastcondense.metric.selection import find_metric
 from fastcondense.model.condensate import Condensate
 
 _LLOYD_ITERATIONS = 3
+_FAINTEST = 1e-200
 
 
 class Pool(NamedTuple):
-    cells: Cells
+    cells: Cells  # Where rows fade, so do their counts.
     codes: np.ndarray  # Each cell's class.
     classes: np.ndarray
     statistics: ColumnStatistics
@@ -28,7 +30,7 @@ class Pool(NamedTuple):
     names: tuple[str, ...] | None
 
     def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.codes, self.cells.counts).astype(np.int64)
+        return np.bincount(self.codes, self.cells.counts).round().clip(1).astype(np.int64)
 
     def multirow_weights(self) -> np.ndarray:
         """By class, the weight in cells of several rows: that which correlations describe."""
@@ -44,13 +46,19 @@ def pool_of(condensate: Condensate) -> Pool:
 
 def pool_of_rows(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: Any) -> Pool:
     """Each row is a cell of its own."""
-    max_abs_of(X, names)
-    counted = weights > 0
-    (classes, codes), means = encode_labels(y[counted]), X[counted].astype(np.float64, order="C")
-    cells = Cells(np.ones(len(codes), np.int64), weights[counted], means, np.zeros(means.shape))
+    (classes, codes), means = encode_labels(y), X.astype(np.float64, order="C")
+    cells = Cells(np.ones(len(codes), np.int64), weights.copy(), means, np.zeros(means.shape))
     loadings = np.zeros((len(classes), 1, X.shape[1]), np.float16)
     shared = ColumnStatistics(statistics.describe_columns(means, codes), loadings)
     return Pool(cells, codes, classes, shared, float_type(X), text_names(names))
+
+
+def fade(pool: Pool, factors: Any) -> Pool:
+    """Each cell counts for so much less, but never for nothing: its class must keep some weight."""
+    counts, weights = (
+        np.maximum(part * factors, part.clip(max=_FAINTEST)) for part in pool.cells[:2]
+    )
+    return pool._replace(cells=pool.cells._replace(counts=counts, weights=weights))
 
 
 def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
@@ -59,9 +67,8 @@ def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
     for pool, origin in zip(pools, origins, strict=True):
         if mismatch := _mismatch(pools[reference], pool):
             raise ValueError(f"Cannot join {origins[reference]} and {origin}: {mismatch}")
-    signs = {pool.classes.dtype.kind for pool in pools}  # NumPy joins uint64 and int64 as floats.
-    dtype = object if signs == {"i", "u"} else None
-    classes = np.unique(np.concatenate([pool.classes for pool in pools], dtype=dtype))
+    pools = [_in_order(pool, pools[reference].names) for pool in pools]
+    classes = all_labels([pool.classes for pool in pools])
     places = [
         classes.searchsorted(pool.classes.astype(classes.dtype)).astype(np.int32) for pool in pools
     ]
@@ -76,6 +83,20 @@ def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:
     )
 
 
+def with_classes(condensate: Condensate, *others: np.ndarray) -> Condensate:
+    """With these labels among its classes, though they may have no rows."""
+    classes = all_labels([condensate.classes, *others])
+    if len(classes) == len(condensate.classes):
+        return condensate
+    labels = condensate.labels.astype(classes.dtype)
+    return replace(condensate, labels=labels, empty_classes=np.setdiff1d(classes, labels))
+
+
+def all_labels(parts: Sequence[np.ndarray]) -> np.ndarray:
+    signs = {part.dtype.kind for part in parts}  # NumPy joins uint64 and int64 as floats.
+    return np.unique(np.concatenate(parts, dtype=object if signs == {"i", "u"} else None))
+
+
 def _mismatch(first: Pool, second: Pool) -> str | None:
     """Why two pools cannot be joined. If the second has feature names, so has the first."""
     ours, theirs = first.names or (), second.names or ()
@@ -86,12 +107,8 @@ def _mismatch(first: Pool, second: Pool) -> str | None:
     widths = first.cells.means.shape[1], second.cells.means.shape[1]
     if widths[0] != widths[1]:
         return f"they have different numbers of features, {widths[0]:,} and {widths[1]:,}."
-    if theirs and ours != theirs:
-        one, other = next(pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1])
-        return (
-            f"their features are in a different order, with {one!r} in the place of {other!r}. "
-            "Order the columns alike, and condense again."
-        )
+    if theirs and ours != theirs and len({*ours}) < len(ours):
+        return "their features are in a different order, and some share a name."
     kinds = _kind(first.classes[0]), _kind(second.classes[0])
     if kinds[0] != kinds[1]:
         return (
@@ -99,6 +116,19 @@ def _mismatch(first: Pool, second: Pool) -> str | None:
             "before condensing; the command reads those of CSV and LIBSVM files as text."
         )
     return None
+
+
+def _in_order(pool: Pool, names: tuple[str, ...] | None) -> Pool:
+    """With its columns in the order of these names."""
+    if not (pool.names and names) or pool.names == names:
+        return pool
+    places = {name: place for place, name in enumerate(pool.names)}
+    order, (columns, loadings) = [places[name] for name in names], pool.statistics
+    cells = Cells(*pool.cells[:2], *(part.take(order, axis=1) for part in pool.cells[2:]))
+    shared = ColumnStatistics(
+        Columns(*(part[order] for part in columns)), loadings.take(order, axis=2)
+    )
+    return pool._replace(cells=cells, statistics=shared, names=names)
 
 
 def _kind(label: Any) -> str:

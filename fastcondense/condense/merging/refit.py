@@ -13,7 +13,8 @@ from fastcondense.condense.settings import Settings
 from fastcondense.model.mixture import mixture_of
 from fastcondense.model.sampling import draw_from, rows_by_class
 
-_ROWS_PER_PROTOTYPE, _FEWEST_PER_PROTOTYPE, _VALUES = 100, 4, 2**24
+ROWS_PER_PROTOTYPE = 100
+_FEWEST_PER_PROTOTYPE, _VALUES = 4, 2**24
 
 
 def refuse_snap(settings: Settings) -> None:
@@ -21,7 +22,9 @@ def refuse_snap(settings: Settings) -> None:
         raise ValueError("snap needs the rows themselves, and streams and merges do not keep them.")
 
 
-def refit(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensed:
+def refit(
+    pool: Pool, settings: Settings, rng: np.random.Generator, each: float = ROWS_PER_PROTOTYPE
+) -> Condensed:
     """Budgets and counts refer to the rows that the cells stand for, not to those drawn."""
     budget, sizes = settings.n_prototypes, pool.class_sizes()
     counts = wanted_counts(budget, sizes, pool.classes)
@@ -29,7 +32,7 @@ def refit(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensed
         budget = int(counts.sum())
     elif budget not in SEARCHES:
         budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
-    X, codes, weights = _draw(pool, counts.sum(), rng)
+    X, codes, weights = _draw(pool, counts.sum(), each, rng)
     smallest = math.ceil(settings.min_cell_size * len(X) / sizes.sum())
     settings = replace(settings, n_prototypes=budget, min_cell_size=smallest)
     result = condense(X, codes, weights, settings, rng, names=pool.names, classes=pool.classes)
@@ -42,19 +45,19 @@ def refit(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensed
         true_counts[own] = rows_by_class(size, cells.weights[own], least)
     shared = result.condensate.population._replace(columns=pool.statistics.columns)
     cells = cells._replace(counts=true_counts)
-    condensate = replace(result.condensate, cells=cells, population=shared)
+    condensate = replace(result.condensate, cells=cells, population=shared, purity_is_estimate=True)
     return result._replace(condensate=condensate)
 
 
 def _draw(
-    pool: Pool, n_prototypes: int, rng: np.random.Generator
+    pool: Pool, n_prototypes: int, each: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weighted rows: some from every cell, and from a cell of one row just that row."""
     cells, d = pool.cells, pool.cells.means.shape[1]
-    each = np.clip(_VALUES / (n_prototypes * d), _FEWEST_PER_PROTOTYPE, _ROWS_PER_PROTOTYPE)
+    each = max(min(_VALUES / (n_prototypes * d), each), _FEWEST_PER_PROTOTYPE)
     wanted = max(each * n_prototypes, 2 * len(cells.counts))
     repeats = np.ceil(cells.counts * (wanted / cells.counts.sum())).astype(np.intp)
-    repeats[cells.counts == 1] = 1
+    repeats[cells.counts <= 1] = 1
     sources = np.arange(len(repeats)).repeat(repeats)
     X = draw_from(mixture_of(cells, pool.statistics, pool.codes), sources, pool.dtype, rng)
     return X, pool.codes[sources], cells.weights[sources] / repeats[sources]

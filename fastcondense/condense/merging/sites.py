@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastcondense.condense.merging.pools import Pool, join, pool_of
+from fastcondense.condense.merging.pools import Pool, join, pool_of, with_classes
 from fastcondense.condense.merging.refit import refit, refuse_snap
 from fastcondense.condense.settings import Parameters, Settings
 from fastcondense.inputs import as_generator
@@ -22,7 +22,8 @@ def merge(
     Parameters
     ----------
     condensates : iterable of Condensate
-        Of the same features, with labels of the same type. Their classes and metrics may differ.
+        Of the same features, in any order if they are named, and with labels of the same type.
+        Their classes and metrics may differ.
     n_prototypes : int, float, dict, str or None
         As in `Condenser`. A float is a share of all the sites' rows. None keeps every cell.
     **parameters
@@ -45,13 +46,12 @@ def merge(
     sites = list(condensates) if isinstance(condensates, Iterable) else []
     if not sites or not all(isinstance(site, Condensate) for site in sites):
         raise ValueError("merge needs a list of one or more Condensate objects.")
-    if "class_prior" in parameters:
-        raise ValueError("class_prior is no part of a condensate. Pass it to predict.")
+    class_prior = parameters.pop("class_prior", None)
     if unknown := sorted(parameters.keys() - {field.name for field in fields(Parameters)}):
         raise TypeError(f"merge() got an unexpected keyword argument {unknown[0]!r}")
     settings = Settings(classifier=True, n_prototypes=n_prototypes, **parameters)
     origins = [f"condensate {number}" for number in range(len(sites))]
-    return merge_sites(sites, origins, settings)
+    return merge_sites(sites, origins, settings).with_class_prior(class_prior)
 
 
 def merge_sites(
@@ -63,9 +63,11 @@ def merge_sites(
     with threads.use(settings.n_jobs):
         pool = join([pool_of(site) for site in sites], origins)
         if settings.n_prototypes is None and settings.init is None:
-            return _keep_cells(pool, settings, rng)
-        budget = "sqrt" if settings.n_prototypes is None else settings.n_prototypes
-        return refit(pool, replace(settings, n_prototypes=budget), rng).condensate
+            merged = _keep_cells(pool, settings, rng)
+        else:
+            budget = "sqrt" if settings.n_prototypes is None else settings.n_prototypes
+            merged = refit(pool, replace(settings, n_prototypes=budget), rng).condensate
+    return with_classes(merged, *(site.classes for site in sites))
 
 
 def _keep_cells(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensate:

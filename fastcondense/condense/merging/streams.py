@@ -1,21 +1,33 @@
-"""The state of `partial_fit`."""
+"""The state of `partial_fit`: pooled cells, and the last prototypes that were fitted to them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastcondense.condense.budgets import checked_counts
 from fastcondense.condense.initialization import checked_init
-from fastcondense.condense.merging.pools import Pool, compress
+from fastcondense.condense.merging.pools import (
+    Pool,
+    all_labels,
+    compress,
+    fade,
+    join,
+    pool_of,
+    pool_of_rows,
+    with_classes,
+)
 from fastcondense.condense.merging.refit import refit, refuse_snap
+from fastcondense.condense.merging.resuming import resume
 from fastcondense.condense.pipeline import Condensed
 from fastcondense.condense.settings import Settings
-from fastcondense.data.classes import class_weights_for
+from fastcondense.data.classes import class_weights_for, distinct_labels
+from fastcondense.inputs import MAX_CENTER_VALUES, block_rows, dense, encode_labels, max_abs_of
 
 _CELLS_PER_PROTOTYPE, _FEWEST_CELLS = 10, 512
+_FEW_CLASSES = 0.05  # As a share of the weight.
 _SLACK = 4  # Cells may grow to so many times their number before they are compressed again.
 
 
@@ -23,44 +35,144 @@ _SLACK = 4  # Cells may grow to so many times their number before they are compr
 class Stream:
     """It is immutable, so a batch that fails leaves it as it was."""
 
-    pool: Pool
     settings: Settings
     seed: int
+    pool: Pool | None = None
+    last: Condensed | None = None
+    fitted_share: float = 0.0  # Of the pool's weight, that the last fit saw.
+    metric_weights: dict = field(default_factory=dict)  # By class, those that its metric saw.
+    n_rows: int = 0
+    classes: Any = None  # All that were named, with or without rows.
 
-    def settled(self) -> "Stream":
-        """Refuse now what would fail later, and compress the cells if they have grown too many."""
-        refuse_snap(self.settings)
-        pool = self.pool
-        if self.settings.init is not None:
-            checked_init(self.settings.init, pool.cells.means.shape[1])
-        settings, sizes = self._for_classes_seen(), pool.class_sizes()
-        class_weights_for(settings.class_weight, pool.classes, sizes)
-        budget = checked_counts(
-            settings.n_prototypes, pool.cells.means.shape[1], pool.classes, sizes
-        ).sum()
+    @classmethod
+    def after(cls, result: Condensed, settings: Settings, seed: int) -> Self:
+        pool, classes = pool_of(result.condensate), result.condensate.classes
+        return cls(settings, seed, pool, result, 1.0, _class_weights(pool), 0, classes)
+
+    def add(
+        self,
+        X: Any,
+        y: np.ndarray,
+        weights: np.ndarray,
+        names: Any,
+        classes: Any,
+        settings: Settings,
+    ) -> "Stream":
+        """Add a batch, a block at a time, as its rows must be made dense."""
+        rows = np.flatnonzero(weights)
+        budget = self._checked_budget(X.shape[1], y[rows], settings)
+        max_abs_of(X if len(rows) == len(y) else X[rows], names, rows=rows)
         total = max(_CELLS_PER_PROTOTYPE * budget, _FEWEST_CELLS)
-        if len(pool.codes) <= _SLACK * total:
-            return self
-        return replace(self, pool=compress(pool, total, settings, self._rng()))
+        total = max(min(total, MAX_CENTER_VALUES // (_SLACK * X.shape[1])), budget)
+        stream, size = self._keeping_last_fit(settings), max(block_rows(X.shape[1]), total)
+        for block in np.split(rows, range(size, len(rows), size)):
+            stream = stream._with(
+                pool_of_rows(dense(X[block]), y[block], weights[block], names), total
+            )
+        return replace(stream, classes=self._classes_after(stream.pool, y, classes))
 
     @cached_property
     def condensed(self) -> Condensed:
-        return refit(self.pool, self._for_classes_seen(), self._rng())
+        assert self.pool is not None
+        if self.last and self.fitted_share == 1:
+            return self.last
+        settings = _for_classes_seen(self.settings, self.pool.classes)
+        if self.last and self._metric_holds():
+            result = resume(self.last, 1 - self.fitted_share, self.pool, settings, self._rng())
+        else:
+            result = refit(self.pool, settings, self._rng())
+        return result._replace(condensate=with_classes(result.condensate, self.classes))
+
+    def _classes_after(self, pool: Any, y: np.ndarray, declared: Any) -> np.ndarray:
+        seen = distinct_labels(y)
+        if declared is not None:
+            declared = distinct_labels(np.array(list(declared)))
+            if stray := set(seen.tolist()) - set(declared.tolist()):
+                raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
+        return all_labels(
+            [each for each in (pool.classes, seen, declared, self.classes) if each is not None]
+        )
+
+    def _keeping_last_fit(self, settings: Settings) -> "Stream":
+        stream, before = replace(self, settings=settings), self.settings
+        if (before.metric, before.n_components) != (settings.metric, settings.n_components):
+            return replace(stream, last=None)
+        if "condensed" not in vars(self):
+            return stream
+        seen = (
+            self.metric_weights if self.last and self._metric_holds() else _class_weights(self.pool)
+        )
+        return replace(stream, last=self.condensed, fitted_share=1.0, metric_weights=seen)
+
+    def _metric_holds(self) -> bool:
+        """It is out of date, with its prototypes, once more than a few classes are mostly new."""
+        now = _class_weights(self.pool)
+        new = sum(
+            weight
+            for label, weight in now.items()
+            if weight > 2 * self.metric_weights.get(label, 0)
+        )
+        return new <= _FEW_CLASSES * sum(now.values())
+
+    def _with(self, batch: Pool, total: int) -> "Stream":
+        n, pools = len(batch.codes), [self.pool] if self.pool else []
+        seen = self.metric_weights
+        if half_life := self.settings.half_life:
+            batch, factor = (
+                fade(batch, 0.5 ** (np.arange(n)[::-1] / half_life)),
+                0.5 ** (n / half_life),
+            )
+            pools = [fade(pool, factor) for pool in pools]
+            seen = {label: factor * weight for label, weight in seen.items()}
+        pool = join([*pools, batch], ["the earlier rows"] * len(pools) + ["this batch"])
+        # Below 1 even for a weightless row, as that may bring a class.
+        old = min(sum(p.cells.weights.sum() for p in pools) / pool.cells.weights.sum(), 1 - 2**-52)
+        if len(pool.codes) > _SLACK * total:
+            pool = compress(pool, total, self.settings, self._rng())
+        return Stream(
+            self.settings,
+            self.seed,
+            pool,
+            self.last,
+            old * self.fitted_share,
+            seen,
+            self.n_rows + n,
+        )
+
+    def _checked_budget(self, features: int, y: np.ndarray, settings: Settings) -> int:
+        """Refuse now, before a row is made dense, what would fail when the model is next used."""
+        refuse_snap(settings)
+        if settings.init is not None:
+            checked_init(settings.init, features)
+        classes, codes = encode_labels(y)
+        sizes = dict(zip(classes.tolist(), np.bincount(codes), strict=True))
+        for label, size in (
+            zip(self.pool.classes.tolist(), self.pool.class_sizes(), strict=True)
+            if self.pool
+            else ()
+        ):
+            sizes[label] = sizes.get(label, 0) + size
+        classes, counts = np.array(list(sizes), object), np.array(list(sizes.values()))
+        settings = _for_classes_seen(settings, classes)
+        class_weights_for(settings.class_weight, classes, counts)
+        return int(checked_counts(settings.n_prototypes, features, classes, counts).sum())
 
     def _rng(self) -> np.random.Generator:
-        """It depends on the rows seen, and not on how often the model was used."""
-        return np.random.default_rng([self.seed, self.pool.cells.counts.sum()])
+        return np.random.default_rng([self.seed, self.n_rows])
 
-    def _for_classes_seen(self) -> Settings:
-        """Dicts may name classes that are yet to come."""
-        seen = set(self.pool.classes.tolist())
 
-        def present(value: Any) -> Any:
-            if not isinstance(value, Mapping):
-                return value
-            return {label: entry for label, entry in value.items() if label in seen}
+def _class_weights(pool: Any) -> dict[Any, float]:
+    return dict(
+        zip(pool.classes.tolist(), np.bincount(pool.codes, pool.cells.weights), strict=True)
+    )
 
-        budget, class_weight = map(
-            present, (self.settings.n_prototypes, self.settings.class_weight)
-        )
-        return replace(self.settings, n_prototypes=budget, class_weight=class_weight)
+
+def _for_classes_seen(settings: Settings, classes: np.ndarray) -> Settings:
+    """Dicts may name classes that are yet to come."""
+    seen = set(classes.tolist())
+    present: dict[str, Any] = {
+        name: {label: entry for label, entry in value.items() if label in seen}
+        for name in ("n_prototypes", "class_weight")
+        if isinstance(value := getattr(settings, name), Mapping)
+    }
+    return replace(settings, **present)

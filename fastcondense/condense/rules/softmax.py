@@ -36,7 +36,9 @@ class SoftmaxRefiner(Refiner):
         self._scales = Scales(rows, start, rows.sample[: max(batching.size, ENOUGH_ROWS)])
         if self._scales.margin:
             self.rounds, self._optimizer = batching.rounds, rows.optimizer(start, batching)
-            self._least_hits, self._heat = _guarded_hits(self.start, rows) / 2, TEMPERATURE
+            # Where old rows fade, a class that loses its rows may be on its way out.
+            self._least_hits = _guarded_hits(self.start, rows) * (0 if settings.half_life else 0.5)
+            self._heat = TEMPERATURE
             self._probes = rows.sample[: min(32 * k + ENOUGH_ROWS, n)]
 
     def advance(self, t: int, stale: int) -> tuple[float, float]:
