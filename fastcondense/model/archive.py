@@ -1,10 +1,12 @@
 """`.npz` files that are safe to read whoever made them."""
 
+import contextlib
 import io
+import struct
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.lib import format as npy
 # The most that unpacking may add to a file's size. Larger contents are written uncompressed.
 MOST_GROWTH = 2**24
 
+_UNCOUNTED = 0xFFFF  # A ZIP64 file may keep its count of entries elsewhere.
 _HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
 # What zipfile and NumPy raise on bytes that are not what they claim to be.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError)
@@ -46,6 +49,20 @@ class Archive:
             raise ValueError("it is truncated, or not an .npz file") from error
         self._names = set(self._zip.namelist())
         self._allowance = len(contents) + MOST_GROWTH
+        # zipfile overlooks entries that a damaged length hides, as it never reads their count.
+        [count] = struct.unpack_from("<H", contents, contents.rindex(b"PK\5\6") + 10)
+        if count not in (len(self._zip.infolist()), _UNCOUNTED):
+            raise ValueError("its list of arrays is damaged")
+        self._verify()
+
+    def _verify(self) -> None:
+        """Check the arrays that nobody will ask for too, as one may be such by a damaged name."""
+        allowance = self._allowance
+        for member in self._zip.infolist():
+            allowance -= member.file_size
+            with _blaming(member), self._zip.open(member) as file:  # Compares both its names.
+                if allowance >= 0 and member.compress_type <= zipfile.ZIP_DEFLATED:
+                    file.read(member.file_size + 1)  # The checksum is compared at the end.
 
     def __contains__(self, name: str) -> bool:
         return f"{name}.npy" in self._names
@@ -57,11 +74,18 @@ class Archive:
         self._allowance -= member.file_size
         if self._allowance < 0 or member.compress_type > zipfile.ZIP_DEFLATED:
             raise ValueError(f"{name!r} could unpack to far more than the file's size")
-        try:
-            with self._zip.open(member) as file:
-                return _parse(io.BytesIO(file.read(member.file_size)))
-        except (*_DAMAGE, *_BAD_HEADER) as error:
-            raise ValueError(f"{name!r} is damaged ({error})") from error
+        with _blaming(member), self._zip.open(member) as file:
+            return _parse(io.BytesIO(file.read(member.file_size)))
+
+
+@contextlib.contextmanager
+def _blaming(member: zipfile.ZipInfo) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, *_BAD_HEADER) as error:
+        raise ValueError(
+            f"{member.filename.removesuffix('.npy')!r} is damaged ({error})"
+        ) from error
 
 
 def _parse(file: io.BytesIO) -> np.ndarray:
