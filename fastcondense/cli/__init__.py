@@ -14,6 +14,8 @@ from fastcondense.cli.parser import make_parser
 _FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
 # How the library's messages start, and how the command's do.
 _OWN_WORDS = {"n_prototypes=": "-n ", "n=": "-n ", "test_size=0.25": "Holding out a quarter"}
+# What terminals, `kill` and job schedulers end a process with. Each system has only some.
+_STOPS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK", "SIGXCPU", "SIGALRM", "SIGUSR1", "SIGUSR2")
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141
 
 
@@ -22,8 +24,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = make_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A polite kill unwinds as Ctrl-C does, so that drafts and scratch files are removed.
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # One that is ignored, as under nohup, stays so.
+    stops = [
+        s for s in signal.Signals if s.name in _STOPS and signal.getsignal(s) == signal.SIG_DFL
+    ]
+    for stop in stops:
+        signal.signal(stop, _unwind)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(str(message))
@@ -39,13 +45,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(f"error: {_explain(error)}")
         return _FAILED
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
     return 0
+
+
+def _unwind(*_: object) -> None:
+    """End as Ctrl-C does, so that drafts and scratch files are removed."""
+    if not isinstance(sys.exception(), KeyboardInterrupt):  # A closed terminal may signal twice.
+        raise KeyboardInterrupt
 
 
 def _explain(error: Exception) -> str:
     if isinstance(error, ImportError) and str(error.name).startswith(_FROM_THE_EXTRA):
-        return f"This command needs {error.name}: pip install 'fastcondense[cli]'"
+        return f"This command needs {error.name}. In fastcondense's checkout: pip install '.[cli]'"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     message = " ".join(str(error).splitlines())

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fastcondense.atomic import check_target
+
 TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 PROTOTYPES = (*TABLES, ".npz")
 
@@ -16,7 +18,6 @@ def check_output(path: Path | None, endings: Sequence[str], inputs: Iterable[Pat
         raise ValueError(f"{path} is an input, and is never overwritten. Name another output.")
     if not path.name.lower().endswith(tuple(endings)):
         raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(endings)}.")
-    if path.exists() and not path.is_file():
-        raise ValueError(f"Cannot write {path}: it is not a regular file.")
+    check_target(path)
     if not os.access(folder := path.resolve().parent, os.W_OK | os.X_OK):
         raise ValueError(f"Cannot write {path}: there is no writable folder {folder}.")

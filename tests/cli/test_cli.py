@@ -48,6 +48,15 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.fixture
+def handle():
+    """Sets signals' handlers for one test."""
+    before = {}
+    yield lambda number, handler: before.setdefault(number, signal.signal(number, handler))
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
 def rows(labels=("a", "b", "c"), n=120):
     """Classes that lie far apart, in turn."""
     numbers = np.arange(n) % len(labels)
@@ -387,18 +396,32 @@ def test_an_input_is_never_overwritten(run, name):
     assert load("data.csv") == [NAMES, *rows()]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, stop):
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU]
+)
+def test_an_interrupted_run_leaves_the_old_output(run, monkeypatch, handle, stop):
     def interrupted(*_):
         yield b"width,height"
         signal.raise_signal(stop)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
+    # A background job starts with some of them ignored.
+    handle(stop, signal.default_int_handler if stop == signal.SIGINT else signal.SIG_DFL)
     monkeypatch.setattr(output, "_as_text", interrupted)
     Path("o.csv").write_text("old")
     assert run("condense data.csv -o o.csv") == (130, "", "")
     assert Path("o.csv").read_text() == "old"
     assert sorted(os.listdir()) == ["data.csv", "o.csv"]
+
+
+def test_a_run_under_nohup_outlives_its_terminal(run, monkeypatch, handle):
+    def hung_up(*_):
+        signal.raise_signal(signal.SIGHUP)
+        yield b"whole"
+
+    handle(signal.SIGHUP, signal.SIG_IGN)
+    monkeypatch.setattr(output, "_as_text", hung_up)
+    assert run("condense data.csv -o o.csv").code == 0
+    assert Path("o.csv").read_text() == "whole"
 
 
 def test_a_late_fault_leaves_the_old_output(run, monkeypatch):
@@ -462,4 +485,4 @@ def test_without_the_extra_a_message_says_what_to_install():
         "import fastcondense.cli.commands.demo, fastcondense.cli.commands.warmup;"
         "sys.exit(fastcondense.cli.main(['condense', 'a.csv', '-o', 'b.csv']))"
     )
-    assert_refused(Run(result.returncode, result.stdout, result.stderr), "'fastcondense[cli]'")
+    assert_refused(Run(result.returncode, result.stdout, result.stderr), "checkout", "'.[cli]'")
