@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from statistics import fmean
 
 import numpy as np
+from scipy.ndimage import binary_fill_holes, gaussian_filter
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_sample_image
 
@@ -32,6 +33,8 @@ def quantize(inputs: Inputs) -> Iterator[Table]:
                 psnr = fmean(_psnr(picture, _kmeans(picture, n_colors, seed)) for seed in SEEDS)
                 cells = compare(picture, n_colors) | in_unit(DECIBELS, {"k-means PSNR": psnr})
                 table.add(f"{name} / {n_colors}", cells)
+        for n_colors in N_COLORS:
+            table.add(f"cut-out / {n_colors}", compare(cut_out(), n_colors), extra=True)
         table.add("24 megapixels / 256", compare(large_picture(), 256), extra=True)
         for name, picture in other_pictures().items():
             for n_colors in (2, *N_COLORS):
@@ -79,6 +82,13 @@ def other_pictures() -> dict[str, Array]:
     }
 
 
+def cut_out() -> Array:
+    """The flower with a soft edge, and its leaves still there under alpha 0."""
+    flower = load_sample_image("flower.jpg")
+    petals = binary_fill_holes(flower[..., 0].astype(int) > flower[..., 2].astype(int) + 20)
+    return np.dstack([flower, np.rint(gaussian_filter(255.0 * petals, 2)).astype(np.uint8)])
+
+
 def large_picture() -> Array:
     """A photograph enlarged to 6000 x 4000, with noise like a sensor's."""
     from PIL import Image
@@ -100,7 +110,14 @@ def _kmeans(picture: Array, n_colors: int, seed: int) -> Array:
     return np.rint(model.cluster_centers_)[model.labels_].reshape(picture.shape)
 
 
+def _premultiplied(pixels: Array) -> Array:
+    return np.column_stack([pixels[:, :3] * (pixels[:, 3:] / 255), pixels[:, 3]])
+
+
 def _psnr(picture: Array, restored: Array) -> float:
-    """Infinite for a picture that came back unchanged."""
+    """Infinite for a picture that came back unchanged. With alpha, that of the visible pixels."""
+    if picture.shape[2:] == (4,):
+        visible = picture[..., 3] > 0
+        picture, restored = _premultiplied(picture[visible]), _premultiplied(restored[visible])
     error = np.square(restored.astype(np.float32) - picture).mean(dtype=float)
     return float(10 * np.log10(255**2 / error)) if error else np.inf

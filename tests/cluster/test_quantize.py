@@ -18,6 +18,11 @@ def noise(*shape, top=256):
     return np.random.default_rng(0).integers(top, size=shape, dtype=np.uint8)
 
 
+def premultiplied(colors, opaque=255):
+    alpha = colors[..., -1:].astype(float)
+    return np.concatenate([colors[..., :-1] * alpha / opaque, alpha], axis=-1)
+
+
 def restored(image, n_colors, **options):
     palette, indices = fc.quantize(image, n_colors, random_state=0, **options)
     assert len(palette) <= n_colors
@@ -32,7 +37,12 @@ def test_each_pixel_gets_the_nearest_colour_of_a_palette_of_its_type(channels, d
     palette, indices = fc.quantize(picture, 8, random_state=0)
     assert (palette.shape, palette.dtype) == ((8, *channels), picture.dtype)
     assert (indices.shape, indices.dtype) == ((30, 40), np.uint8)
-    table = cdist(picture.reshape(1200, -1), palette.reshape(8, -1))
+    pixels, palette = picture.reshape(1200, -1), palette.reshape(8, -1)
+    table = cdist(pixels, palette)
+    if channels in [(2,), (4,)] and pixels.min() >= 0:
+        opaque = 65535 if dtype == ">u2" else 255
+        table = cdist(premultiplied(pixels, opaque), premultiplied(palette, opaque))
+        table[np.ix_(pixels[:, -1] == opaque, palette[:, -1] != opaque)] = np.inf
     assert table[np.arange(1200), indices.ravel()] == pytest.approx(table.min(axis=1))
 
 
@@ -140,3 +150,50 @@ def test_alpha_is_kept_from_a_palette_and_from_premultiplied_grey():
     assert_array_equal(restored(image, 2), np.asarray(image.convert("RGBA")))
     grey = Image.fromarray(noise(8, 8, 2)).convert("La")
     assert_array_equal(restored(grey, 64), np.asarray(grey.convert("LA")))
+
+
+def in_type(picture, dtype):
+    opaque = {"u1": 255, "u2": 65535, "i8": 255}.get(dtype, 1)
+    return (picture * (opaque / 255)).astype(dtype), opaque
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i8", "f2", "f4", "f8"])
+@pytest.mark.parametrize("n_colors", [2, 8])
+def test_clear_and_opaque_pixels_stay_so(channels, dtype, n_colors):
+    picture = noise(5, 256, channels)
+    picture[0, :, -1], picture[1:, :, -1] = 0, np.arange(256)
+    picture, opaque = in_type(picture, dtype)
+    alpha = restored(picture, n_colors)[..., -1]
+    assert (alpha[picture[..., -1] == 0] == 0).all()
+    assert (alpha[:, -1][1:] == opaque).all()
+
+
+def test_clear_and_opaque_pixels_stay_so_though_a_sample_would_miss_them():
+    picture = noise(600, 600, 4).clip(1, 254)
+    picture[7, 7:9, -1] = 0, 255
+    assert restored(picture, 4)[7, 7:9, -1].tolist() == [0, 255]
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+@pytest.mark.parametrize("size", [30, 300])
+def test_hidden_colours_share_one_entry(channels, dtype, size):
+    picture = noise(8, channels).clip(1)[noise(size, size, top=8)]
+    picture[:9] = noise(9, size, channels)
+    picture[:9, :, -1] = 0
+    picture, _ = in_type(picture, dtype)
+    palette, indices = fc.quantize(picture, 9, random_state=0)
+    assert_array_equal(palette[indices][9:], picture[9:], strict=True)
+    assert palette[np.unique(indices[:9]), -1].tolist() == [0]
+
+
+def test_an_opaque_picture_stays_opaque_and_a_clear_one_clear():
+    for alpha in (0, 1):
+        picture = np.dstack([noise(50, 50, 3) / 255, np.full((50, 50), alpha)])
+        assert (restored(picture, 7)[..., -1] == alpha).all()
+
+
+def test_one_colour_is_the_mean_of_what_can_be_seen():
+    picture = np.uint8([[[200, 200], [0, 0]]])
+    assert restored(picture, 1).tolist() == [[[200, 100]] * 2]
