@@ -70,7 +70,8 @@ def choose(source: InputFile, options: Namespace) -> TableLayout:
     """The columns to learn from."""
     names = source.names
     dropped, kept = find(source, options.drop), find(source, options.keep)
-    label = len(names) - 1 if options.label is None else _find(names, options.label)
+    last = max(_data_columns(source), default=0)
+    label = last if options.label is None else _find(names, options.label)
     if not source.head and not source.named and label != source.label:
         raise ValueError("An .npz or LIBSVM file needs labels of its own, and takes no --label.")
     if label in dropped:
@@ -94,17 +95,23 @@ def match(source: InputFile, layout: TableLayout, named: bool, dropped: Sequence
         needed = set(wanted)
         _refuse_repeats(source.names[c] for c in offered if source.names[c] in needed)
         return [positions[name] for name in wanted]
+    columns, offered = _data_columns(source), [c for c in offered if c not in source.row_names]
     if len(offered) == len(layout.features):
         return offered
-    if len(source.names) == len(layout.names) and source.label in (None, layout.label):
-        if lost := [source.names[c] for c in layout.features if c in dropped]:
+    if len(columns) == len(layout.names) and source.label in (None, layout.label):
+        features = [columns[position] for position in layout.features]
+        if lost := [source.names[c] for c in features if c in dropped]:
             raise ValueError(f"--drop leaves out {listed(lost)}, which the condensate needs.")
-        return layout.features
+        return features
     raise ValueError(
         f"The input has {counted(len(offered), 'column')} for the condensate's "
         f"{counted(len(layout.features), 'feature')}, and there are no names to match them by. "
         "Leave out any others with --drop."
     )
+
+
+def _data_columns(source: InputFile) -> list[int]:
+    return [column for column in range(len(source.names)) if column not in source.row_names]
 
 
 def _names_all_features(source: InputFile, layout: TableLayout) -> bool:
@@ -145,7 +152,7 @@ def _is_feature(source: InputFile, column: int, first: bool) -> bool:
     if cells and not any(cells) and name == f"column{column + 1}":
         note(f"Leaving out {name!r}, which has no name and starts empty. --keep uses it.")
         return False
-    if (is_id_name(name) and distinct > 0.5) or (counts_up and first):
+    if column in source.row_names or (is_id_name(name) and distinct > 0.5) or (counts_up and first):
         note(f"Leaving out {name!r}, which looks like a row id. --keep uses it as a feature.")
         return False
     if whole and (are_rising(cells) or (first and distinct > 0.75)):

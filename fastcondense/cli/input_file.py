@@ -1,9 +1,7 @@
 """What every reader offers."""
 
-import gzip
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,16 +21,8 @@ class InputFile(Protocol):
     named: bool  # False if the names are made up.
     indexed: bool  # Whether each value comes with its column's index, so that widths vary.
     label: int | None  # The column of labels, if the format has one.
+    row_names: Sequence[int]  # Columns that the file itself marks as naming the rows.
     head: list[tuple[str, ...]]  # Each column's first cells, if a row id may be among them.
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
         """All rows, with some columns as numbers and some as they were written."""
-
-
-def open_plain(path: Path, mode: str, **options: Any) -> IO:
-    opener: Any = gzip.open if is_gzipped(path) else open
-    return opener(path, mode, **options)
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"

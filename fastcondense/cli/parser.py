@@ -138,6 +138,8 @@ def _input(parser: argparse.ArgumentParser, keep: str) -> Any:
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether names come first")
     add("--skip", type=_whole(0), default=0, metavar="LINES", help="pass over so many first lines")
+    text = "whether LIBSVM indices count from 0 or 1"
+    add("--first-index", type=int, choices=(0, 1), help=text)
     return group
 
 

@@ -4,9 +4,11 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.datasets import dump_svmlight_file, load_digits
 
 from fastcondense.cli import main
 from fastcondense.cli.loading import read_table
@@ -58,6 +60,8 @@ FORMS = {
     "quoted": as_text(TABLE, quoting=1),
     "BOM": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("klein\n", "klein\r\n").replace("#3\n", "#3\r"),
     "no last line end": CLEAN.rstrip(),
     "blank rows": "\n" + CLEAN.replace("klein\n", "klein\n\n,,,\n \n"),
     "title": "Boxes, as measured\n\n" + CLEAN,
@@ -88,6 +92,35 @@ def test_gzip():
         read(gzip.compress(CLEAN.encode())[:-200], name="data.csv.gz")
 
 
+@pytest.mark.parametrize("text", [as_text([NAMES, *ROWS * 100]), "a 1:1\nb 2:1\n" * 9999], ids=len)
+def test_gzip_is_read_to_its_checksum(text):
+    packed = gzip.compress(text.encode())
+    for damaged in (packed[:-8] + bytes(4) + packed[-4:], packed[:-8], packed[:-20]):
+        with pytest.raises(ValueError, match=r"data\.gz is damaged"):
+            read(damaged, name="data.gz")
+
+
+@pytest.mark.parametrize(("inside", "between"), [("\n", "\r\n"), ("\r\n", "\n"), ("\r", "\n")])
+def test_a_header_cell_may_hold_another_kind_of_line_end(inside, between):
+    data = read(CLEAN.replace("\n", between).replace("width", f'"width{inside}in cm"'))
+    assert_clean(data)
+    assert data.layout.names[0] == "width\nin cm"
+
+
+@pytest.mark.parametrize("megabytes", [3, 40])
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_very_long_last_line_is_not_dropped(megabytes, end):
+    with pytest.raises(ValueError, match="over 2 MB"):
+        read(LONG + "1,2,3," + "a" * megabytes * 10**6 + end)
+
+
+def test_rows_of_many_columns():
+    table = np.random.default_rng(0).normal(size=(4, 5200))
+    table[:, -1] = [0, 1, 0, 1]
+    np.savetxt("data.csv", table)
+    np.testing.assert_array_equal(read().X, table[:, :-1])
+
+
 @pytest.mark.parametrize("name", ["d[a]ta.csv", "d?ta.csv", "*.csv", 'it\'s "$x".csv', "~"])
 def test_a_path_means_one_file(name):
     Path("data.csv").write_text("a,b,c,d\n1,2,3,4\n")
@@ -99,7 +132,6 @@ AMBIGUOUS = {
     "decimal commas": (FORMS["semicolons"].replace(".", ","), "--decimal-comma"),
     "cp1252": (CLEAN.encode("cp1252"), "--encoding cp1252"),
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding utf-16"),
-    "mixed line ends": (CLEAN.replace("klein\n", "klein\r\n"), "--encoding utf-8"),
     "numbers as names": (as_text([[400, 410, 420, "kind"], *ROWS]), "--header"),
     "positions as names": (as_text([range(4), *ROWS]), "--header"),
 }
@@ -122,6 +154,7 @@ FAULTS = {
     "a late short row": (LONG + "1,2\n", "Line 3002 has fewer cells"),
     "a late stray byte": (LONG.encode() + b"1,2,3,\xf6\n", "--encoding"),
     "an open quote": (CLEAN + '1,2,3,"a\n', "quote"),
+    "an open quote after a short row": (CLEAN + "1,2\n" + '1,2,3,"a\n', "quote"),
     "a repeated name": (changed(0, 0, "depth"), "2 columns are named 'depth'"),
     "a header alone": (as_text([NAMES]), "no rows"),
     "nothing": ("", "empty"),
@@ -232,6 +265,26 @@ def test_parquet_may_hold_some_numbers_as_text():
         read(name="data.parquet")
 
 
+@pytest.mark.parametrize("index", [["customer"], ["customer", "year"], [None]])
+def test_the_index_of_pandas_is_neither_feature_nor_label(index, capsys):
+    frame = pd.DataFrame(dict(zip(NAMES, [*X.T, Y], strict=True)))
+    frame.set_index([pd.Index(SERIALS % 7, name=name) for name in index]).to_parquet("data.parquet")
+    assert_clean(read(name="data.parquet"))
+    assert capsys.readouterr().err.count("Leaving out") == len(index)
+
+
+def test_the_index_of_pandas_is_used_only_by_name(capsys):
+    frame = pd.DataFrame(X, pd.Index(Y, name="kind"), NAMES[:3])
+    frame.to_parquet("data.parquet")
+    frame.iloc[:, :2].set_index(pd.Index(SERIALS)).to_parquet("short.parquet")
+    assert_clean(read(options="--label kind", name="data.parquet"))
+    np.savez("data.npz", X=X, y=Y)
+    assert main(["condense", "data.npz", "-o", "model.npz"]) == 0
+    assert main(["predict", "model.npz", "data.parquet", "--keep", "kind"]) == 0
+    assert capsys.readouterr().out.split()[-120:] == [f"{label},{label}" for label in Y]
+    assert main(["predict", "model.npz", "short.parquet"]) == 1
+
+
 def test_float32_stays_narrow():
     pq.write_table(pa.table([*X.astype(np.float32).T, Y], NAMES), "data.parquet")
     assert read(name="data.parquet").X.dtype == np.float32
@@ -271,6 +324,32 @@ def test_libsvm_rows_to_predict_may_have_higher_indices(capsys):
     assert out.split()[-2:] == ["-1", "+1"]
     assert "Not using 'x3', 'x4'" in err
     assert main(["predict", "model.npz", "from 0"]) == 1
+
+
+@pytest.mark.parametrize("source", ["data.npz", "data.parquet"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_libsvm_rows_to_predict_are_never_shifted(source, first, capsys):
+    pixels, digits = load_digits(return_X_y=True)  # The first pixel is always 0.
+    pixels, digits = pixels[-200:], digits[-200:]
+    np.savez("data.npz", X=pixels, y=digits)
+    pd.DataFrame(pixels).add_prefix("p").assign(digit=digits).to_parquet("data.parquet")
+    assert main(["condense", source, "-n", "100%", "-o", "model.npz"]) == 0
+    pixels[:, -1] = 0
+    dump_svmlight_file(pixels, digits, "test", zero_based=not first)
+    command = ["predict", "model.npz", "test"]
+    assert main(command) == 1
+    assert "--first-index" in capsys.readouterr().err
+    assert main([*command, "--first-index", str(first)]) == 0
+    assert capsys.readouterr().out.split()[1:] == list(map(str, digits))
+
+
+@pytest.mark.parametrize("test", ["0 0:20 1:-10\n0 1:1\n", "0 1:20 2:-10\n0 3:1\n"])
+def test_an_index_at_either_end_tells_where_libsvm_rows_start(test, capsys):
+    Path("data.csv").write_text(as_text([NAMES, *rows()]))
+    Path("test").write_text(test)
+    assert main(["condense", "data.csv", "-n", "3", "-o", "model.npz"]) == 0
+    assert main(["predict", "model.npz", "test"]) == 0
+    assert capsys.readouterr().out.split()[-2:] == ["b", "a"]
 
 
 def test_an_id_is_not_used_silently_after_a_leading_label_or_with_gaps_or_repeats(capsys):

@@ -16,7 +16,7 @@ from fastcondense.cli.readers import open_input
 def run(options: Namespace) -> None:
     check_output(options.output, TABLES, [options.model, options.input])
     model = load_model(options.model)
-    with open_input(options, model.layout.names) as source:
+    with open_input(options, model.layout) as source:
         write_table(_answers(model, source, options), options)
 
 

@@ -20,6 +20,7 @@ class Arrays:
     """Rows of more than one axis, such as pictures, are flattened."""
 
     named = indexed = False
+    row_names: Sequence[int] = ()
 
     def __init__(self, path: Path, scratch: Path) -> None:
         with zipfile.ZipFile(path) as archive:
@@ -57,7 +58,7 @@ def _unpacked(archive: zipfile.ZipFile, name: str, scratch: Path) -> np.ndarray:
     """On disk, as an array may be larger than memory."""
     try:
         return np.load(archive.extract(f"{name}.npy", scratch), mmap_mode="r")
-    except (KeyError, ValueError) as error:
+    except (KeyError, RuntimeError, ValueError) as error:
         raise ValueError(
             f"{name!r} is damaged or holds Python objects. Save it as numbers or text, as with "
             ".astype(float) or .astype(str)."

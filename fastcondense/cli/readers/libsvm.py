@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from fastcondense.cli.columns import number_of, numbered
-from fastcondense.cli.input_file import InputBatch, open_plain
+from fastcondense.cli.columns import TableLayout, number_of, numbered
+from fastcondense.cli.input_file import InputBatch
 from fastcondense.inputs import check_center_values
 
 _ROW = re.compile(r"[^\s;]+(\s+(\d+|qid):[^\s:,;]+)+")
@@ -24,18 +24,24 @@ def is_libsvm(path: Path) -> bool:
 
 
 class Libsvm:
-    """Indices count from 1, unless 0 occurs. The label is shown as the last column."""
+    """The label is shown as the last column."""
 
     named = False
     indexed = True
+    row_names: Sequence[int] = ()
 
-    def __init__(self, path: Path, expected: Sequence[str]) -> None:
-        indices = {1} | {index for index in map(number_of, expected) if index is not None}
+    def __init__(self, path: Path, layout: TableLayout | None, first: int | None) -> None:
+        used: set[int] = set()
         for rows in _rows(path, _BATCH_LETTERS):
             ends = (*map(_FIRST_INDEX.search, rows), *map(_LAST_INDEX.match, rows))
-            indices |= {int(end[1]) for end in ends if end}
-        check_center_values(1, max(indices), "prototype")
-        self._path, self._indices = path, range(min(indices), max(indices) + 1)
+            used |= {int(end[1]) for end in ends if end}
+        width = _width(layout) if layout else 1
+        if first is None:
+            first = _first_index(used, layout)
+        if min(used) < first:
+            raise ValueError("The input has the index 0, so --first-index cannot be 1.")
+        self._path, self._indices = path, range(first, max(max(used) + 1, first + width))
+        check_center_values(1, self._indices.stop - first, "prototype")
         self.names = [*numbered(self._indices), "label"]
         self.label: int | None = len(self._indices)
         self.head: list[tuple[str, ...]] = []
@@ -61,9 +67,29 @@ class Libsvm:
             yield InputBatch(X[:, numbers], [pa.array(column) for column in written])
 
 
+def _width(layout: TableLayout) -> int:
+    """The columns that a file must span to hold these features, by position or by index."""
+    return max(len(layout.features), sum(number_of(name) is not None for name in layout.names))
+
+
+def _first_index(used: set[int], layout: TableLayout | None) -> int:
+    """Zeros are not written, so a file may fit a condensate whether it counts from 0 or from 1."""
+    if layout is None:
+        return 0 if 0 in used else 1
+    # A file that was condensed as x1, x2... may itself have counted from 0, and never used it.
+    if layout.names[0] == "x0" or (0 in used and layout.names[0] != "x1"):
+        return 0
+    if 0 not in used and max(used) >= _width(layout):
+        return 1
+    raise ValueError(
+        f"The input's indices run from {min(used)} to {max(used)}, which does not tell the index "
+        "of the condensate's first feature. Pass --first-index 0 or --first-index 1."
+    )
+
+
 def _rows(path: Path, letters: int) -> Iterator[list[str]]:
     """Runs of lines, less comments and blank ones."""
-    with open_plain(path, "rt", encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8-sig") as file:
         while lines := file.readlines(letters):
             if rows := [row for line in lines if (row := line.partition("#")[0].strip())]:
                 yield rows

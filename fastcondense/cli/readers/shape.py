@@ -6,21 +6,24 @@ makes it read the file as a single column.
 
 import csv
 import re
-from itertools import islice, zip_longest
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
 from fastcondense.cli.columns import are_rising, is_id_name
 from fastcondense.cli.console import counted, listed, note
-from fastcondense.cli.input_file import open_plain
 
 MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 HEAD_ROWS = 1000
+TOO_LONG = "The input has a row of over 2 MB, or a quote that is never closed."
 
 _SEPARATORS = "\t;|, "  # On a tie the earlier wins, as a comma may be a decimal one.
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE)
 _PROBE_ROWS = 50
+_LONGEST_LINE = 2_000_000  # In bytes. It is DuckDB's limit.
 
 
 class Shape(NamedTuple):
@@ -33,15 +36,15 @@ class Shape(NamedTuple):
 
 def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
     def first_rows(separator: str, count: int, quote: str | None = '"') -> list[list[str]]:
-        with open_plain(path, "rt", encoding="utf-8-sig", newline="") as file:
-            padded = separator != " "
-            rows = csv.reader(file, delimiter=separator, quotechar=quote, skipinitialspace=padded)
-            return [list(map(str.strip, row)) for row in islice(rows, skip, skip + count)]
+        with path.open(encoding="utf-8-sig") as file:
+            rows = islice(_rows(file, separator, quote), skip, skip + count)
+            return [list(map(str.strip, row)) for row in rows]
 
     def fitness(separator: str) -> tuple[int, int]:
         rows = [row for row in first_rows(separator, _PROBE_ROWS) if len(row) > 1]
         return sum(map(_count_numbers, rows)), len(rows)
 
+    _refuse_long_lines(path)
     separator = max(_SEPARATORS, key=fitness)
     rows = first_rows(separator, HEAD_ROWS)
     if not any(map(any, rows)):
@@ -61,11 +64,36 @@ def find_shape(path: Path, skip: int, header: bool | None) -> Shape:
     head = list(zip_longest(*(row[:width] for row in body), fillvalue=""))
     head += [("",) * len(body)] * (width - len(head))
     ragged = any(0 < len(row) < width for row in rows[top:]) or [""] in rows[top:]
+    if ragged:  # DuckDB then reads in a way that drops all that follows an open quote.
+        _refuse_open_quote(path, separator)
     return Shape(separator, skip + top + header, names and names[:width], head, ragged)
 
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
+
+
+def _refuse_long_lines(path: Path) -> None:
+    """DuckDB refuses them too, unless they outgrow its buffer of 16 times the limit."""
+    with path.open("rb") as file:
+        for position in range(0, path.stat().st_size, _LONGEST_LINE):
+            file.seek(position)
+            if len(file.readline(_LONGEST_LINE + 1)) > _LONGEST_LINE:
+                raise ValueError(TOO_LONG)
+
+
+def _rows(lines: Iterable[str], separator: str, quote: str | None = '"') -> Iterator[list[str]]:
+    csv.field_size_limit(2 * _LONGEST_LINE)  # With the wrong separator, a whole line is one cell.
+    return csv.reader(
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != " "
+    )
+
+
+def _refuse_open_quote(path: Path, separator: str) -> None:
+    with path.open(encoding="utf-8-sig") as file:
+        [last] = deque(_rows(chain(file, [""]), separator), maxlen=1)
+    if last:  # The empty line that was added has become part of a cell.
+        raise ValueError("The input has a quote that is never closed.")
 
 
 def _with_row_names(names: list[str], firsts: list[str], quoted: bool) -> list[str]:

@@ -16,15 +16,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastcondense.cli.input_file import InputBatch, is_gzipped
-from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, find_shape, is_number
+from fastcondense.cli.input_file import InputBatch
+from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, TOO_LONG, find_shape, is_number
 from fastcondense.inputs import block_rows
 
 _OFFLINE: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _WORDS = dict.fromkeys(MISSING, np.nan) | {"true": 1.0, "false": 0.0}
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.' ]\d{3})+([,.]\d*)?")
 _CSV = """
-    read_csv($path, columns = $columns, delim = $separator, skip = $skip, compression = $packing,
+    read_csv($path, columns = $columns, delim = $separator, skip = $skip, compression = 'none',
         null_padding = $ragged, parallel = NOT $ragged, quote = '"', escape = '"', comment = '',
         header = false, auto_detect = false, hive_partitioning = false)
 """
@@ -43,7 +43,6 @@ def open_delimited(path: Path, options: Namespace) -> "SqlTable":
             "columns": dict.fromkeys(aliases, "VARCHAR"),
             "separator": shape.separator,
             "skip": shape.skip,
-            "packing": "gzip" if is_gzipped(path) else "none",
             "ragged": shape.ragged,
         },
         names=[name or f"column{position}" for position, name in enumerate(given, 1)],
@@ -60,6 +59,8 @@ def open_parquet(path: Path, decimal_comma: bool) -> "SqlTable":
     aliases = ", ".join(_aliases(range(len(schema))))
     rows = f"read_parquet($path, hive_partitioning = false) t({aliases})"
     table = SqlTable(rows, {"path": _literal(path)}, schema.names, schema.types, decimal_comma)
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    table.row_names = [column for column, name in enumerate(schema.names) if name in index]
     table.head = table.cells("coalesce(COLUMNS(*)::VARCHAR, '')", HEAD_ROWS)
     return table
 
@@ -73,6 +74,7 @@ class SqlTable:
     decimal_comma: bool
     named: bool = True
     indexed: bool = False
+    row_names: Sequence[int] = ()
     head: list[tuple[str, ...]] = field(default_factory=list)
     label: int | None = None
 
@@ -170,8 +172,8 @@ def _unreadable(report: str) -> BaseException:
         return KeyboardInterrupt()
     if "Invalid unicode" in report:
         return UnicodeError(report)
-    if "invalid state" in report:
-        return ValueError("The input seems to mix kinds of line end. --encoding utf-8 evens them.")
+    if "Maximum line size" in report:
+        return ValueError(TOO_LONG)
     line = re.search(r"Error on Line: (\d+)", report)
     if line and (counts := re.search(r"Number of Columns: (\d+) Found: (\d+)", report)):
         amount = "more" if int(counts[2]) > int(counts[1]) else "fewer"
