@@ -25,6 +25,7 @@ class TableLayout(NamedTuple):
     names: list[str]
     features: list[int]
     label: int
+    indexed: bool = False  # Whether the names are LIBSVM's indices.
 
     @property
     def feature_names(self) -> list[str]:
@@ -82,7 +83,7 @@ def choose(source: InputFile, options: Namespace) -> TableLayout:
     if not features:
         raise ValueError(f"No column is left as a feature, beside the label {names[label]!r}.")
     _refuse_repeats(names[column] for column in (*features, label))
-    return TableLayout(names, features, label)
+    return TableLayout(names, features, label, source.indexed)
 
 
 def match(source: InputFile, layout: TableLayout, named: bool, dropped: Sequence[int]) -> list[int]:

@@ -26,7 +26,7 @@ class TableModel(NamedTuple):
 
     def columns(self, X: np.ndarray, labels: np.ndarray) -> list[Column]:
         """Rows and their labels, under the input's names and in its order."""
-        names, features, label = self.layout
+        names, features, label, _ = self.layout
         values = dict(zip(features, X.T, strict=True)) | {label: labels}
         return [(names[column], values[column]) for column in sorted(values)]
 
@@ -42,8 +42,10 @@ def load_model(path: Path) -> TableModel:
     contents = path.read_bytes()
     condensate = Condensate.from_bytes(contents, str(path))
     d = condensate.prototypes.shape[1]
-    with contextlib.suppress(TypeError, ValueError):  # Files saved from Python have no layout.
-        layout = TableLayout(*json.loads(Archive(contents).read(_LAYOUT).tobytes()))
+    archive = Archive(contents)  # Files saved from Python have no layout.
+    stored = archive.read(_LAYOUT).tobytes() if _LAYOUT in archive else b""
+    with contextlib.suppress(TypeError, ValueError):
+        layout = TableLayout(*json.loads(stored))
         if len({*layout.features, layout.label} & {*range(len(layout.names))}) == d + 1:
             return TableModel(condensate, layout)
     names = list(condensate.feature_names or numbered(range(1, d + 1)))

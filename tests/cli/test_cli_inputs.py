@@ -314,6 +314,14 @@ def test_libsvm_rows_to_predict_may_leave_out_columns(capsys):
     assert capsys.readouterr().out.split()[-2:] == ["-1", "+1"]
 
 
+def test_libsvm_rows_to_predict_count_as_the_condensed_ones_did(capsys):
+    Path("train").write_text("+1 1:5\n-1 2:5 3:1\n" * 10)
+    Path("test").write_text("0 2:5\n0 1:5\n")
+    assert main(["condense", "train", "-n", "2", "-o", "model.npz"]) == 0
+    assert main(["predict", "model.npz", "test"]) == 0
+    assert capsys.readouterr().out.split()[-2:] == ["-1", "+1"]
+
+
 def test_libsvm_rows_to_predict_may_have_higher_indices(capsys):
     Path("train").write_text("+1 1:5\n-1 2:5\n" * 10)
     Path("test").write_text("0 2:5 4:9\n0 1:5 3:9\n")

@@ -76,11 +76,11 @@ def _first_index(used: set[int], layout: TableLayout | None) -> int:
     """Zeros are not written, so a file may fit a condensate whether it counts from 0 or from 1."""
     if layout is None:
         return 0 if 0 in used else 1
-    # A file that was condensed as x1, x2... may itself have counted from 0, and never used it.
-    if layout.names[0] == "x0" or (0 in used and layout.names[0] != "x1"):
-        return 0
-    if 0 not in used and max(used) >= _width(layout):
-        return 1
+    if layout.indexed:  # Its file counted as this one does, unless this one starts lower.
+        if (first := 0 if layout.names[0] == "x0" else 1) <= min(used):
+            return first
+    elif 0 in used or max(used) >= _width(layout):
+        return 0 if 0 in used else 1
     raise ValueError(
         f"The input's indices run from {min(used)} to {max(used)}, which does not tell the index "
         "of the condensate's first feature. Pass --first-index 0 or --first-index 1."
