@@ -15,10 +15,11 @@ from sklearn.utils import column_or_1d
 from fastcondense.data.moments import Moments, column_moments, pool_moments
 from fastcondense.data.partitions import fits_in_memory, is_mapped
 from fastcondense.estimators.condensed import seeded_condenser
-from fastcondense.estimators.condenser import like_table
+from fastcondense.estimators.frames import like_table
 from fastcondense.estimators.learners import Recipe, ask
 from fastcondense.inputs import (
     as_generator,
+    as_labels,
     as_table,
     blocks,
     check_number,
@@ -213,7 +214,7 @@ def _checked(X: Any, y: Any, name: str) -> _Rows:
         raise ValueError(
             f"evaluate also trains on all rows, so {name} must be in memory. Load it, or a part."
         )
-    table, labels = as_table(X, name), np.asarray(y)
+    table, labels = as_table(X, name), as_labels(y)
     labels = labels if labels.ndim == 1 else column_or_1d(labels)
     max_abs_of(table, columns(X), name)
     if table.shape[0] != len(labels) or not len(labels):

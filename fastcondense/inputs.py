@@ -1,6 +1,7 @@
 """Check what users pass, with errors that name the cause. Needs no scikit-learn."""
 
 import math
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
@@ -15,6 +16,18 @@ MAX_ROWS = 2**31 - 64  # Row numbers are 32 bits wide.
 MAX_CENTER_VALUES = 2**26  # A fit holds some ten dense float64 arrays of this size.
 _FAINTEST = 1e-100  # Of the largest weight. Products of fainter ones would leave float64's range.
 BLOCK_VALUES = 2**20  # What is converted or tabulated at a time, where the whole could be large.
+# The tasks that Dask makes for a shuffle or a join: on disk, by tasks, peer to peer, by broadcast.
+_SHUFFLE_TASK = re.compile(r"diskshuffle-|group-.*shuffle-|shuffle-barrier-|inter-broadcastjoin-")
+SHUFFLE_ADVICE = (
+    "A merge, a sort or another shuffle may give another order each time that it is computed. "
+    "Call persist() on the whole frame first, and select the columns from the result."
+)
+
+
+def is_a(X: Any, module: str, *classes: str) -> bool:
+    """Nothing is imported: there can be no instance from a module that is not loaded."""
+    home = sys.modules.get(module)
+    return home is not None and isinstance(X, tuple(getattr(home, name, ()) for name in classes))
 
 
 def is_sparse(X: Any) -> bool:
@@ -22,11 +35,48 @@ def is_sparse(X: Any) -> bool:
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    return not isinstance(X, np.ndarray) and (
+        is_a(X, "dask.array", "Array") or is_a(X, "dask.dataframe", "DataFrame", "Series")
+    )
 
 
 def is_tensor(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def as_frame(X: Any, series: bool = False) -> Any:
+    """narwhals' view of a frame, or if asked of a series, from Polars, Arrow or the like; or None.
+
+    Those of pandas and Dask are left out, as narwhals refuses their repeated column names.
+    """
+    if X is None or isinstance(X, (np.ndarray, list, tuple, Real)) or is_sparse(X) or is_tensor(X):
+        return None
+    if is_dask(X) or is_a(X, "pandas", "DataFrame", "Series"):
+        return None
+    import narwhals  # Slow to import, and arrays do not need it.
+
+    frame = narwhals.from_native(X, pass_through=True, allow_series=series)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise ValueError(
+            f"A {type(X).__name__} is a query, which may give other rows each time that it is run. "
+            "Collect it into a frame first."
+        )
+    return frame if isinstance(frame, narwhals.DataFrame | narwhals.Series) else None
+
+
+def shuffles(X: Any) -> set[str]:
+    """The steps of a Dask collection that leave its rows in no fixed order."""
+    keys = X.__dask_graph__() if is_dask(X) else ()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    return set(filter(_SHUFFLE_TASK.match, names))
+
+
+def refuse_unordered(X: Any, name: str) -> None:
+    if shuffles(X):
+        raise ValueError(
+            f"{name} comes from a Dask shuffle, so its rows cannot be paired with others. "
+            f"{SHUFFLE_ADVICE}"
+        )
 
 
 def wants_device(device: Any, X: Any) -> bool:
@@ -45,11 +95,32 @@ def dense(block: Any) -> np.ndarray:
     return block.toarray() if is_sparse(block) else block
 
 
-def as_table(X: Any, name: str = "X") -> Any:
-    """A 2-D array or CSR matrix of real numbers, copied only if it is not one already."""
+def as_array(values: Any, name: str = "X") -> np.ndarray:
+    """Any dense container's values, in memory."""
+    if type(values) is not np.ndarray:
+        check_container(values, name)
+        refuse_unordered(values, name)
+        values = np.asarray(on_host(values))
+    # NumPy's searchsorted misplaces long strings of its StringDType.
+    return values.astype(object) if values.dtype.kind == "T" else values
+
+
+def check_container(X: Any, name: str = "X") -> None:
+    """Raise for what would be lost or obscured on the way to an array."""
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values. Fill them, or drop their rows.")
-    table = X.tocsr() if is_sparse(X) else np.asarray(on_host(X))
+    if columns(X) == ():
+        raise ValueError(f"{name} is a frame with no columns.")
+    if is_a(X, "pyarrow", "Table", "ChunkedArray"):  # It gives NumPy a category for each null.
+        for part in X.columns if columns(X) else [X]:
+            if part.null_count and is_a(part.type, "pyarrow", "DictionaryType"):
+                raise ValueError(f"{name} has missing categories. Fill them, or drop their rows.")
+
+
+def as_table(X: Any, name: str = "X") -> Any:
+    """A 2-D array or CSR matrix of real numbers, copied only if it is not one already."""
+    refuse_times(X, name)
+    table = X.tocsr() if is_sparse(X) else as_array(X, name)
     if table.ndim != 2 or not table.shape[1]:
         raise ValueError(f"{name} must have shape (rows, features), not {table.shape}.")
     if table.dtype.kind == "c":
@@ -70,10 +141,15 @@ def refuse_text(X: Any, name: str = "X") -> None:
             if value is None or type(value).__name__ == "NAType":
                 raise _missing(columns(X), name, column, row, "NaN")
             if isinstance(value, str | bytes | np.datetime64) or hasattr(value, "isoformat"):
-                raise ValueError(
-                    f"{_column(columns(X), column)} of {name} holds {str(value)!r}, which is not "
-                    "a number. Encode the column as numbers, or drop it."
-                )
+                raise _not_a_number(columns(X), name, column, repr(str(value)))
+
+
+def refuse_times(X: Any, name: str = "X") -> None:
+    """Beside numbers, Polars would turn them into numbers too, and Arrow would fail obscurely."""
+    if (frame := as_frame(X)) is not None:
+        for column, dtype in enumerate(frame.schema.dtypes()):
+            if dtype.is_temporal():
+                raise _not_a_number(frame.columns, name, column, f"a {type(dtype).__name__}")
 
 
 def max_abs_of(table: Any, names: Any = None, name: str = "X", rows: Any = None) -> float:
@@ -117,13 +193,24 @@ def _missing(names: Any, name: str, column: Any, row: Any, value: str) -> ValueE
     )
 
 
+def _not_a_number(names: Any, name: str, column: int, value: str) -> ValueError:
+    return ValueError(
+        f"{_column(names, column)} of {name} holds {value}, which is not a number. "
+        "Encode the column as numbers, or drop it."
+    )
+
+
 def _column(names: Any, column: int) -> str:
     return f"Column {names[column]!r}" if names else f"Column {column}"
 
 
 def columns(X: Any) -> tuple | None:
     """A frame's column names."""
-    return tuple(X.columns) if hasattr(X, "columns") else None
+    if isinstance(X, np.ndarray):
+        return None
+    X = X._meta if is_dask(X) else X
+    frame = X if is_a(X, "pandas", "DataFrame") else as_frame(X)
+    return None if frame is None else tuple(frame.columns)
 
 
 def text_names(names: tuple | None) -> tuple[str, ...] | None:
@@ -157,7 +244,7 @@ def blocks(n: int, width: float) -> Iterator[slice]:
 def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n)
-    weights = np.asarray(on_host(sample_weight), np.float64)
+    weights = as_array(sample_weight, "sample_weight").astype(np.float64, copy=False)
     weights = np.full(n, weights) if weights.ndim == 0 else weights
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
@@ -172,9 +259,16 @@ def as_weights(sample_weight: Any, n: int, may_be_zero: bool = False) -> np.ndar
     return weights if least >= floor else np.where(weights > 0, np.maximum(weights, floor), 0)
 
 
+def as_labels(y: Any) -> np.ndarray:
+    labels = as_array(y, "y")
+    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
+        encode_labels(np.array(y, object).ravel())  # NumPy has turned any NaN or number into text.
+    return labels
+
+
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's code: its position in them."""
-    if y.dtype == object:  # Hashing is far quicker than sorting Python objects.
+    if y.dtype.kind in "OT":  # Hashing is far quicker than sorting Python objects.
         distinct = set(y)
         _refuse_non_labels(list(distinct))
         classes = np.array(sorted(distinct), object)

@@ -188,7 +188,7 @@ class _OnDevice(_InMemory):
 def answer(task: Callable[[Any], np.ndarray], X: Any, n_jobs: int | None) -> Any:
     """`task(X)`; for a Dask collection, lazily and a partition at a time."""
     if is_dask(X):
-        from fastcondense.data.dask_store import lazily
+        from fastcondense.data.dask_graphs import lazily
 
         return lazily(task, X)
     with threads.use(n_jobs, X):

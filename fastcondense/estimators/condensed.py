@@ -13,8 +13,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from fastcondense.data.opening import answer, class_sizes
-from fastcondense.estimators.condenser import Condenser, like_table
+from fastcondense.estimators.condenser import Condenser
 from fastcondense.estimators.condensing import CondensingEstimator
+from fastcondense.estimators.frames import like_table
 from fastcondense.estimators.learners import Recipe, ask
 from fastcondense.estimators.validation import (
     LazyClassifierMixin,
@@ -122,7 +123,7 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
         rng = as_generator(seed)
         with unchanged_on_error(self):
             rows = checked_rows(self, X, reset=True)
-            X = X if hasattr(X, "columns") else rows
+            X = X if columns(X) else rows
             labels, fit = checked_labels(self, y, rows), check_memory(self.memory).cache(_fit)
             self.condenser_ = fit(condenser, X, labels, sample_weight, self.condenser is None)
             self.condensate_, self.classes_ = self.condenser_.condensate_, self.condenser_.classes_
@@ -236,6 +237,10 @@ def _default_budget(condenser: Any, X: Any, y: Any, sample_weight: Any) -> int:
 
 def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any, choose_budget: bool) -> Any:
     if choose_budget:
+        if is_dask(X):
+            from fastcondense.data.dask_graphs import persisted  # Dask is an extra.
+
+            X, y, sample_weight = persisted(X, y, sample_weight)  # They are opened twice.
         condenser.set_params(n_prototypes=_default_budget(condenser, X, y, sample_weight))
     return condenser.fit(X, y, sample_weight)
 

@@ -1,14 +1,19 @@
 """A small training set for any model."""
 
-from typing import Any
+import contextlib
+from importlib import import_module
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils.metadata_routing import UNCHANGED
 
 from fastcondense.estimators.condensing import SHARED_DOCS, CondensingEstimator
-from fastcondense.inputs import is_dask
+from fastcondense.estimators.frames import like_labels, like_table
+from fastcondense.inputs import as_array, dense, is_dask, is_sparse
 
 
-class Condenser(CondensingEstimator):
+class Condenser(OneToOneFeatureMixin, CondensingEstimator):
     __doc__ = f"""Shrink a labelled data set to prototypes that stay on the data.
 
     It is a sampler in the sense of imbalanced-learn, and works in its Pipeline.
@@ -18,6 +23,7 @@ class Condenser(CondensingEstimator):
     """
 
     _classifies = False
+    _sampling_type = "bypass"  # Tells imbalanced-learn's ensembles to set no `sampling_strategy`.
 
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         """Condense the rows, and return the result as a training set.
@@ -25,37 +31,69 @@ class Condenser(CondensingEstimator):
         Parameters
         ----------
         X, y, sample_weight : array-like
-            As in `fit`.
+            As in `fit`, but y may also be one-hot, with a column for each class.
 
         Returns
         -------
-        X_small, y_small : arrays, or frames and series if those were given
+        X_small, y_small : arrays; or frames, series and sparse matrices if those were given
             The prototypes and their labels.
         """
-        condensate = self.fit(X, y, sample_weight).condensate_
-        return like_table(X, condensate.prototypes.copy()), _like_labels(y, condensate.labels)
+        hot = _one_hot(y)
+        condensate = self.fit(
+            X, y if hot is None else hot.argmax(axis=1), sample_weight
+        ).condensate_
+        X_small, labels = _like_matrix(X, condensate.prototypes.copy()), condensate.labels
+        if hot is None:
+            return X_small, like_labels(y, labels)
+        return X_small, _like_matrix(y, hot[hot.argmax(axis=0)[labels]])
+
+    def set_fit_resample_request(self, *, sample_weight: Any = UNCHANGED) -> Self:
+        """Ask imbalanced-learn's pipeline for weights. Metadata routing must be enabled.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            As in `set_fit_request`: True, or the name under which the pipeline is given them.
+
+        Returns
+        -------
+        self
+            The estimator. `fit` and `fit_resample` share one request.
+        """
+        # scikit-learn learns of `fit_resample` from this import, and cannot copy older requests.
+        with contextlib.suppress(ImportError):
+            import_module("imblearn")
+        return self.set_fit_request(sample_weight=sample_weight)
+
+    def get_metadata_routing(self) -> Any:
+        """Say which metadata the methods ask for.
+
+        Returns
+        -------
+        MetadataRequest
+            The same for `fit` and `fit_resample`, as a pipeline consults both.
+        """
+        request = super().get_metadata_routing()
+        own = getattr(request, "fit_resample", request.fit)
+        # Older scikit-learn replaces the method above by one that sets `fit_resample` alone.
+        shared = request.fit if own.requests.get("sample_weight") is None else own
+        request.fit = request.fit_resample = shared
+        return request
 
 
-def like_table(X: Any, points: np.ndarray) -> Any:
-    X = getattr(X, "_meta", X)  # Dask's empty example of a partition.
-    if hasattr(X, "iloc"):
-        return type(X)(points, columns=X.columns)
-    if hasattr(X, "to_series"):  # Polars
-        return type(X)(points, schema=X.columns, orient="row")
-    return points
+def _one_hot(y: Any) -> np.ndarray | None:
+    """y as an array, if it has several columns."""
+    table = np.empty(0) if is_dask(y) else as_array(dense(y), "y")
+    if table.ndim != 2 or table.shape[1] < 2:
+        return None
+    if not (np.isin(table, (0, 1)).all() and (table.sum(axis=1) == 1).all()):
+        raise ValueError(
+            "y has several columns, but not a single 1 among 0s in each row. "
+            "Multilabel and multioutput targets are not supported."
+        )
+    return table
 
 
-def _like_labels(y: Any, labels: np.ndarray) -> Any:
-    """A series or a frame of one column keeps its name, type and categories."""
-    if is_dask(y):
-        unknown_categories = hasattr(y, "cat") and not y.cat.known
-        y = y._meta.cat.set_categories(np.unique(labels)) if unknown_categories else y._meta
-    if hasattr(y, "columns"):
-        return _like_labels(y[y.columns[0]], labels).to_frame()
-    if hasattr(y, "iloc"):
-        return type(y)(labels, name=y.name, dtype=y.dtype, copy=True)
-    if hasattr(y, "to_frame"):  # Polars
-        return type(y)(y.name, labels.tolist(), dtype=y.dtype)
-    if hasattr(y, "categories"):
-        return type(y)(labels, dtype=y.dtype)
-    return labels.copy()
+def _like_matrix(X: Any, points: np.ndarray) -> Any:
+    """A learner that is trained on dense rows may refuse the sparse ones that it is asked about."""
+    return type(X)(points) if is_sparse(X) else like_table(X, points)

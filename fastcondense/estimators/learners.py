@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastcondense.data.moments import column_moments
 from fastcondense.data.partitions import fits_in_memory
-from fastcondense.estimators.condenser import like_table
+from fastcondense.estimators.frames import like_table
 from fastcondense.inputs import as_table, blocks, check_choice, check_number, dense, is_sparse
 from fastcondense.model.condensate import Condensate
 

@@ -18,6 +18,7 @@ from fastcondense.estimators.validation import checked_rows
 from fastcondense.inputs import (
     blocks,
     check_choice,
+    check_container,
     columns,
     float_type,
     is_dask,
@@ -160,6 +161,7 @@ class Function(Tabulated):
 def as_items(X: Any, name: str = "X") -> np.ndarray:
     """An array whose first axis runs over the items: numbers if they are, or else the objects."""
     _refuse_unless_in_memory(X)
+    check_container(X, name)
     if isinstance(X, str) or not hasattr(X, "__len__") or not len(X):
         raise ValueError(f"{name} must be a list or an array of at least one item.")
     if hasattr(X, "__array__"):

@@ -8,7 +8,18 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from fastcondense.inputs import as_table, encode_labels, is_dask, is_tensor, on_host, refuse_text
+from fastcondense.inputs import (
+    as_array,
+    as_labels,
+    as_table,
+    check_container,
+    columns,
+    is_dask,
+    is_tensor,
+    on_host,
+    refuse_text,
+    refuse_times,
+)
 
 
 def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
@@ -16,25 +27,23 @@ def checked_rows(estimator: Any, X: Any, reset: bool) -> Any:
 
     A tensor on a GPU stays there, if the estimator is about to fit and can use a device.
     """
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    check_container(X)
+    refuse_times(X)
     if is_tensor(X) and not (reset and hasattr(estimator, "device") and X.device.type != "cpu"):
         X = on_host(X)
     if is_dask(X) or is_tensor(X):
         if X.ndim != 2:
             raise ValueError(f"X must have shape (rows, features), not {X.shape}.")
-        validate_data(
-            estimator, X._meta if hasattr(X, "columns") else X, reset=reset, skip_check_array=True
-        )
+        validate_data(estimator, X._meta if columns(X) else X, reset=reset, skip_check_array=True)
         return X
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
-        return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if np.ma.is_masked(X):
-        as_table(X)
     try:
         return as_table(
             validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         )
     except (TypeError, ValueError):
-        if hasattr(X, "shape") or len({np.size(row) for row in X or ()}) == 1:
+        if not isinstance(X, list | tuple) or len({np.size(row) for row in X}) == 1:
             refuse_text(X)
         raise
 
@@ -45,9 +54,7 @@ def checked_labels(estimator: Any, y: Any, X: Any) -> Any:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     if is_dask(X):
         return y
-    labels = np.asarray(on_host(y))
-    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
-        encode_labels(np.array(y, object).ravel())  # NumPy has turned any NaN or number into text.
+    labels = as_labels(y)
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != X.shape[0]:
         raise ValueError(
@@ -84,6 +91,11 @@ class LazyClassifierMixin(ClassifierMixin):
         """
         from sklearn.metrics import accuracy_score  # Slow to import, and no fit needs it.
 
-        columns = self.predict(X), y, sample_weight
-        predicted, y, weights = (c.compute() if is_dask(c) else on_host(c) for c in columns)
-        return accuracy_score(y, predicted, sample_weight=weights)
+        if is_dask(X):
+            from fastcondense.data.dask_graphs import answers_beside  # Dask is an extra.
+
+            predicted, y, sample_weight = answers_beside(self.predict, X, y, sample_weight)
+        else:
+            predicted = self.predict(X)
+        weights = None if sample_weight is None else as_array(sample_weight, "sample_weight")
+        return accuracy_score(as_labels(y), predicted, sample_weight=weights)

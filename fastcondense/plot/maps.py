@@ -8,7 +8,15 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from scipy.spatial import Voronoi
 
-from fastcondense.inputs import as_table, check_number, columns, dense, is_dask, max_abs_of
+from fastcondense.inputs import (
+    as_array,
+    as_table,
+    check_number,
+    columns,
+    dense,
+    is_dask,
+    max_abs_of,
+)
 from fastcondense.plot.common import axes, class_legend, colours, condensate_of, fitted, plain
 from fastcondense.search.linalg import principal_components
 from fastcondense.search.metric import Metric
@@ -62,7 +70,7 @@ def cells(
         return _Group(points, np.reshape(known, (-1, 4)))
 
     table = condensate.prototypes[:0] if X is None else _table(X)
-    labels = np.full(table.shape[0], None) if y is None else np.ravel(y)
+    labels = np.full(table.shape[0], None) if y is None else as_array(y, "y").ravel()
     if len(labels) != table.shape[0]:
         raise ValueError(f"X has {table.shape[0]} rows, but y has {len(labels)}.")
     if X is not None:

@@ -1,5 +1,6 @@
 """Dask arrays and DataFrames, on local schedulers and on worker processes."""
 
+import itertools
 import os
 import pickle
 import signal
@@ -17,8 +18,10 @@ from sklearn.svm import SVC
 import fastcondense as fc
 from fastcondense.data import scan
 from fastcondense.data.dask_store import DaskStore
+from fastcondense.estimators.frames import take_rows
 from tests.support import (
     assert_same,
+    blobs,
     each_condenser,
     each_estimator,
     fits,
@@ -135,6 +138,140 @@ def test_condensed_classifier():
     assert len(model.condensate_) == 134
     assert_array_equal(model.predict(cut(FRAME)).compute(), model.predict(FRAME))
     assert model.score(FRAME, NAMES) > 0.7
+
+
+ROWS, CLASSES = blobs(600, spread=0.1)
+COLUMNS = list("abcd")
+KEYED = pd.DataFrame(ROWS, columns=COLUMNS).assign(key=np.random.default_rng(0).permutation(600))
+TAGS = pd.DataFrame({"key": KEYED["key"], "label": CLASSES, "weight": CLASSES + 1.0})
+each_classifier = pytest.mark.parametrize(
+    "model",
+    [
+        fc.PrototypeClassifier(3, max_iter=1, random_state=0),
+        fc.CondensedClassifier(SVC(), n_samples=60, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+
+
+def merged(**how):
+    return cut(KEYED, 150).merge(cut(TAGS.sort_values("key"), 200), on="key", **how)
+
+
+def reordered(runs):
+    """A frame whose partitions have another order each time that they are computed."""
+    frame, seeds = cut(KEYED.merge(TAGS), 150), itertools.count()
+
+    def reorder(part):
+        runs.append(part)
+        return part.sample(frac=1, random_state=next(seeds)).reset_index(drop=True)
+
+    return frame.map_partitions(reorder, meta=frame._meta)
+
+
+def assert_paired(model, frame):
+    columns = frame[COLUMNS].fillna(0), frame["label"], frame["weight"]
+    condensate = model.fit(*columns).condensate_
+    assert condensate.purity == 1
+    assert_allclose(condensate.class_masses, [200, 400, 600])
+    assert model.score(*columns) == 1
+
+
+SHUFFLES = {
+    "disk": merged,
+    "tasks": lambda: merged(shuffle_method="tasks", broadcast=False),
+    "broadcast": lambda: merged(shuffle_method="tasks", broadcast=True),
+    "shuffle": lambda: cut(KEYED.merge(TAGS), 150).shuffle("key"),
+    "sort with ties": lambda: cut(KEYED.merge(TAGS).eval("tie = key % 7"), 150).set_index("tie"),
+}
+each_shuffle = pytest.mark.parametrize("shuffle", SHUFFLES.values(), ids=SHUFFLES)
+
+
+@each_shuffle
+@pytest.mark.filterwarnings("error")
+def test_shuffled_rows_keep_their_labels_and_weights(shuffle):
+    with dask.config.set(scheduler="threads"):
+        assert_paired(fc.PrototypeClassifier(3, max_iter=1), shuffle())
+
+
+@each_classifier
+def test_rows_keep_their_labels_on_workers(model, client):
+    with dask.config.set(scheduler=client), client.as_current():
+        frame = merged(shuffle_method="p2p", broadcast=False)
+        assert_paired(model, frame)
+        with pytest.raises(ValueError, match="cannot be paired"):
+            model.fit(frame[COLUMNS], CLASSES)
+        frame = frame.persist()
+        assert model.score(frame[COLUMNS], frame["label"].compute()) == 1
+
+
+@each_classifier
+def test_each_call_computes_its_input_once(model):
+    assert_paired(model, reordered(runs := []))
+    assert len(runs) == 2 * 4
+
+
+def test_kmeans_keeps_the_weights_of_shuffled_rows_and_warns_of_their_labels():
+    frame, expected = merged(), fc.KMeans(1).fit(ROWS, sample_weight=TAGS["weight"])
+    with pytest.warns(UserWarning, match="Dask shuffle.*persist"):
+        model = fc.KMeans(1).fit(frame[COLUMNS], sample_weight=frame["weight"])
+    assert_allclose(model.cluster_centers_, expected.cluster_centers_)
+    assert_allclose(model.score(frame[COLUMNS], None, frame["weight"]), -expected.inertia_)
+
+
+@each_shuffle
+@pytest.mark.filterwarnings("error")
+def test_a_persisted_shuffle_has_an_order(shuffle):
+    with pytest.raises(ValueError, match=r"X and y .* shuffle.*persist"):
+        fitted(shuffle()[COLUMNS], CLASSES)
+    frame = shuffle().persist()
+    rows = frame.compute()
+    model = fc.KMeans(3, random_state=0).fit(frame[COLUMNS], sample_weight=rows["weight"])
+    assert_array_equal(model.labels_.compute(), model.predict(rows[COLUMNS]))
+
+
+@each_classifier
+@pytest.mark.parametrize("method", ["fit", "score"])
+def test_what_cannot_be_paired_is_refused(model, method):
+    frame, call = merged(), getattr(model.fit(KEYED[COLUMNS], CLASSES), method)
+    for columns in [
+        (frame[COLUMNS], CLASSES),
+        (frame[COLUMNS], frame["label"], np.ones(600)),
+        (frame[COLUMNS], frame["label"].to_dask_array()),
+        (KEYED[COLUMNS], frame["label"]),
+        (KEYED[COLUMNS], CLASSES, frame["weight"]),
+    ]:
+        with pytest.raises(ValueError, match=r"shuffle.*cannot be paired"):
+            call(*columns)
+
+
+def test_partitions_that_the_optimiser_fuses(tmp_path):
+    cut(FRAME.assign(label=Y, note="a long note " * 9), 300).to_parquet(tmp_path)
+    frame, expected = dd.read_parquet(tmp_path), FRAME[["a", "b"]]
+    rows = frame[["a", "b"]].fillna(0)
+    assert rows.optimize().npartitions < rows.npartitions
+    model, usual = (fc.KMeans(6, init=X[:6, :2]).fit(table) for table in (rows, expected))
+    assert_array_equal(model.labels_.compute(), usual.labels_)
+    model = fitted(rows, frame["label"])
+    assert_array_equal(model.predict(rows).compute(), model.predict(expected))
+    assert model.score(rows, frame["label"]) == model.score(expected, Y)
+    assert take_rows(rows, [2999, 4]).equals(expected.iloc[[2999, 4]])
+
+
+def test_taken_rows_are_counted_over_all_partitions():
+    rows, frame = (
+        [2999, 0, 1000, 0],
+        FRAME.assign(kind=NAMES).sort_values("kind", ignore_index=True),
+    )
+    assert_same([take_rows(cut(X, (0, 1000, 0, 2000)), rows)], [X[rows]])
+    assert take_rows(cut(FRAME), []).shape == (0, 4)
+    kinds = take_rows(cut(frame)["kind"].astype("category"), rows)
+    assert (kinds.dtype, kinds.index.tolist()) == ("category", rows)
+    assert kinds.tolist() == frame["kind"][rows].tolist()
+    with pytest.raises(IndexError, match="3000 rows"):
+        take_rows(cut(X), [3000])
+    with pytest.raises(ValueError, match="shuffle"):
+        take_rows(merged(), [0])
 
 
 def test_what_needs_the_rows_at_hand_refuses_without_computing():

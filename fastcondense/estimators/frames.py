@@ -1,0 +1,65 @@
+"""Results in the containers that the input came in."""
+
+from typing import Any
+
+import numpy as np
+
+from fastcondense.inputs import as_frame, is_a, is_dask, is_sparse, is_tensor, refuse_unordered
+
+
+def like_table(X: Any, points: np.ndarray) -> Any:
+    """A frame with X's columns, if X is one."""
+    X = X._meta if is_dask(X) else X  # Its empty example of a partition.
+    if is_a(X, "pandas", "DataFrame"):
+        return type(X)(points, columns=X.columns)
+    if (frame := as_frame(X)) is None:
+        return points
+    return frame.from_numpy(points, frame.columns, backend=frame.implementation).to_native()
+
+
+def like_labels(y: Any, labels: np.ndarray) -> Any:
+    """A series or a frame of one column keeps its name, type and categories."""
+    if is_a(y, "dask.dataframe", "DataFrame"):
+        return like_labels(y[y.columns[0]], labels).to_frame()
+    if is_a(y, "dask.dataframe", "Series"):
+        unknown = y.dtype.name == "category" and not y.cat.known
+        y = y._meta.cat.set_categories(np.unique(labels)) if unknown else y._meta
+    if is_a(y, "pandas", "DataFrame"):
+        return like_labels(y.iloc[:, 0], labels).to_frame()
+    if is_a(y, "pandas", "Series"):
+        return type(y)(labels, name=y.name, dtype=y.dtype, copy=True)
+    if is_a(y, "pandas", "Categorical"):
+        return type(y)(labels, dtype=y.dtype)
+    if (frame := as_frame(y, series=True)) is None:
+        return labels.astype(y.dtype if isinstance(y, np.ndarray) else labels.dtype)
+    # Rows of y itself, as types such as Arrow's dictionaries do not survive a conversion.
+    rows = {label: row for row, label in enumerate(frame.to_numpy().ravel().tolist())}
+    return take_rows(y, [rows[label] for label in labels.tolist()])
+
+
+def take_rows(data: Any, indices: Any) -> Any:
+    """These rows of X or y as they went in; but a list gives an array, and Dask is computed."""
+    indices = np.asarray(indices, np.intp)
+    refuse_unordered(data, "The input")
+    if is_dask(data):
+        from fastcondense.data.dask_graphs import picked  # Dask is an extra.
+
+        rows, places = np.unique(indices, return_inverse=True)
+        return take_rows(_joined(picked(take_rows, data, rows)), places)
+    if is_a(data, "pandas", "DataFrame", "Series", "Index", "Categorical"):
+        return data.take(indices)
+    if (frame := as_frame(data, series=True)) is not None:
+        return frame[indices].to_native()
+    if is_sparse(data):
+        return data.tocsr()[indices].asformat(data.format)
+    if is_tensor(data) or is_a(data, "xarray", "DataArray"):
+        return data[indices]
+    return np.asarray(data)[indices]
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    from dask.dataframe.dispatch import concat  # Unlike pandas', it joins unequal categories.
+
+    return concat(parts)
