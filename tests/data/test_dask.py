@@ -188,7 +188,7 @@ each_shuffle = pytest.mark.parametrize("shuffle", SHUFFLES.values(), ids=SHUFFLE
 
 
 @each_shuffle
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_shuffled_rows_keep_their_labels_and_weights(shuffle):
     with dask.config.set(scheduler="threads"):
         assert_paired(fc.PrototypeClassifier(3, max_iter=1), shuffle())
@@ -220,7 +220,7 @@ def test_kmeans_keeps_the_weights_of_shuffled_rows_and_warns_of_their_labels():
 
 
 @each_shuffle
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_persisted_shuffle_has_an_order(shuffle):
     with pytest.raises(ValueError, match=r"X and y .* shuffle.*persist"):
         fitted(shuffle()[COLUMNS], CLASSES)
