@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.inputs import check_number, encode_labels, is_dask
+from fastcondense.inputs import check_number, encode_labels, is_a, is_dask
 from fastcondense.search.ordering import group_sizes, group_weights
 
 
@@ -53,10 +53,16 @@ def class_weights_for(
     return np.array([class_weight.get(label, 1) for label in labels], np.float64)
 
 
+def like_classes(labels: list, classes: np.ndarray) -> np.ndarray:
+    """Labels that a user names, as the classes' type where equal dates or booleans would differ."""
+    named = np.array(labels, classes.dtype if classes.dtype.kind in "mM" else None)
+    return named.astype(bool) if classes.dtype == bool and np.isin(named, (0, 1)).all() else named
+
+
 def distinct_labels(y: Any) -> np.ndarray:
     """Sorted, less any that could not be a class: a row of weight 0 may hold anything."""
     if is_dask(y):  # Only the distinct values come to the client.
-        distinct: Any = np.unique(y) if hasattr(y, "chunks") else y.drop_duplicates()
+        distinct: Any = np.unique(y) if is_a(y, "dask.array", "Array") else y.drop_duplicates()
         y = distinct.compute()
     y = np.ravel(y)
     if y.dtype == object:

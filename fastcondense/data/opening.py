@@ -82,6 +82,15 @@ def open_dataset(
     return source.dataset(rows, weight_unit, rng)
 
 
+def held(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """The three, in a form that can be read again at no cost and in the same order."""
+    if not is_dask(X):
+        return [X, y, sample_weight]
+    from fastcondense.data.dask_graphs import persisted  # Dask is an extra.
+
+    return persisted(X, y, sample_weight)
+
+
 def class_sizes(X: Any, y: Any, sample_weight: Any, names: Any) -> np.ndarray:
     """The rows of positive weight in each class, without a copy of X."""
     return _source_for(X, y, sample_weight, names, None).counts.sizes

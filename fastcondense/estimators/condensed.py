@@ -12,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from fastcondense.data.opening import answer, class_sizes
+from fastcondense.data.opening import answer, class_sizes, held
 from fastcondense.estimators.condenser import Condenser
 from fastcondense.estimators.condensing import CondensingEstimator
 from fastcondense.estimators.frames import like_table
@@ -217,7 +217,20 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     def _ask(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
         checked_rows(self, X, reset=False)
-        return answer(partial(ask, self.estimator_, method), X, n_jobs=1)
+        return answer(
+            partial(_for_all_classes, self.estimator_, method, self.classes_), X, n_jobs=1
+        )
+
+
+def _for_all_classes(learner: Any, method: str, classes: np.ndarray, X: Any) -> np.ndarray:
+    """The learner has not seen the classes that had no weight. They get the lowest score."""
+    scores = ask(learner, method, X)
+    known = getattr(learner, "classes_", classes)
+    if method == "predict" or len(known) == len(classes):
+        return scores
+    padded = np.full((len(scores), len(classes)), 0.0 if method == "predict_proba" else -np.inf)
+    padded[:, classes.searchsorted(known)] = np.c_[-scores, scores] if scores.ndim == 1 else scores
+    return padded
 
 
 def seeded_condenser(condenser: Any, random_state: Any) -> Any:
@@ -237,10 +250,7 @@ def _default_budget(condenser: Any, X: Any, y: Any, sample_weight: Any) -> int:
 
 def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any, choose_budget: bool) -> Any:
     if choose_budget:
-        if is_dask(X):
-            from fastcondense.data.dask_graphs import persisted  # Dask is an extra.
-
-            X, y, sample_weight = persisted(X, y, sample_weight)  # They are opened twice.
+        X, y, sample_weight = held(X, y, sample_weight)  # They are opened twice.
         condenser.set_params(n_prototypes=_default_budget(condenser, X, y, sample_weight))
     return condenser.fit(X, y, sample_weight)
 

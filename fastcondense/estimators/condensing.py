@@ -1,6 +1,6 @@
 """What `Condenser` and `PrototypeClassifier` share: their parameters, and `fit`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from fastcondense.condense.merging.streams import Stream
 from fastcondense.condense.pipeline import Condensed, condense
 from fastcondense.condense.settings import Parameters, Settings
 from fastcondense.data.classes import distinct_labels
+from fastcondense.data.opening import held
 from fastcondense.estimators.validation import checked_labels, checked_rows, unchanged_on_error
 from fastcondense.inputs import as_generator, as_table, as_weights, columns, is_dask
 from fastcondense.kernels import threads
@@ -137,6 +138,8 @@ class CondensingEstimator(Parameters, BaseEstimator):
         """
         settings, rng = self._settings(), as_generator(self.random_state)
         with threads.use(self.n_jobs, X), unchanged_on_error(self):
+            if sample_weight is not None:  # The labels are read twice.
+                X, y, sample_weight = held(X, y, sample_weight)
             rows = checked_rows(self, X, reset=True)
             labels = checked_labels(self, y, rows)
             result = condense(
@@ -166,8 +169,8 @@ class CondensingEstimator(Parameters, BaseEstimator):
         y : array-like of shape (rows,)
             The class of each row.
         classes : array-like or None
-            Each gets a column of probabilities, with or without rows, and other labels are refused.
-            Without it, classes may appear at any time.
+            Each gets a column of probabilities, with or without rows, and other labels in this
+            batch are refused. Without it, classes may appear at any time.
         sample_weight : array-like of shape (rows,) or None
             Rows of weight 0 are as good as absent.
 
@@ -197,7 +200,11 @@ class CondensingEstimator(Parameters, BaseEstimator):
         return self
 
     def _with_prior(self, condensate: Condensate) -> Condensate:
-        return condensate.with_class_prior(getattr(self, "class_prior", None))
+        prior = getattr(self, "class_prior", None)
+        if isinstance(prior, Mapping) and getattr(self, "_stream", None) and self._stream.n_rows:
+            seen = set(condensate.classes)  # A stream's other classes may be yet to come.
+            prior = {label: rate for label, rate in prior.items() if label in seen}
+        return condensate.with_class_prior(prior)
 
     def _settings(self) -> Settings:
         parameters = {field.name: getattr(self, field.name) for field in fields(Parameters)}

@@ -34,7 +34,7 @@ _IMPORT = re.compile(
 @functools.cache
 def source_digest(module: str) -> str:
     """Of a kernel module and all that it imports, so that an edit recompiles nothing else."""
-    file = resources.files(__package__).joinpath(f"{module.rpartition('.')[2]}.py")
+    file = resources.files(__package__).joinpath(f"{module}.py")
     source = file.read_bytes() if file.is_file() else os.urandom(_DIGITS)  # Then nothing is reused.
     imported = re.findall(r"\w+", b" ".join(map(b" ".join, _IMPORT.findall(source))).decode())
     return _digest(source + "".join(map(source_digest, imported)).encode())
@@ -45,6 +45,8 @@ class Entries:
 
     def __init__(self, module: str, name: str, user_folder: Path) -> None:
         self._module, self._name, self._user_folder = module.rpartition(".")[2], name, user_folder
+        # Read now: an upgrade may replace the files before the imported code is compiled.
+        self._sources = source_digest(self._module)
 
     def read(self, build: str) -> bytes | None:
         return next(filter(None, map(_read, self._paths(build))), None)
@@ -56,7 +58,7 @@ class Entries:
                 with replacing(path) as file:
                     file.write(_digest(content).encode() + content)
                 for entry in path.parent.glob(f"{self._module}-*.kernel"):
-                    if source_digest(self._module) not in entry.name:
+                    if self._sources not in entry.name:
                         entry.unlink(missing_ok=True)
                 return
 
@@ -66,9 +68,7 @@ class Entries:
         folders = (
             [Path(chosen, own)] if chosen else [_HOME / "__pycache__", self._user_folder / own]
         )
-        name = (
-            f"{self._module}-{source_digest(self._module)}-{self._name}-{_digest(build.encode())}"
-        )
+        name = f"{self._module}-{self._sources}-{self._name}-{_digest(build.encode())}"
         return [folder / f"{name}.kernel" for folder in folders]
 
 

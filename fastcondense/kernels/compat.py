@@ -113,7 +113,9 @@ class _PieceCompiler(Compiler):
         interrupts.deliver()
         function = self.state.func_id
         # Symbols hold this number, and must be the same in every process that shares the cache.
-        function.unique_id = int(source_digest(function.modname), 16) + function.firstlineno
+        function.unique_id = (
+            int(source_digest(function.modname.rpartition(".")[2]), 16) + function.firstlineno
+        )
         self.state.library = self.library(self.state.targetctx.codegen(), function.func_qualname)
         self.state.library.enable_object_caching()
         pipelines = super().define_pipelines()

@@ -1,7 +1,6 @@
 """The result of condensing."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from fastcondense.atomic import replacing
 from fastcondense.data.cells import Cells
+from fastcondense.data.classes import like_classes
 from fastcondense.data.opening import answer
 from fastcondense.data.statistics import ColumnStatistics
 from fastcondense.inputs import as_generator, check_choice, check_number
@@ -383,9 +383,13 @@ class Condensate:
         if class_prior is None:
             return None
         labels = self.classes.tolist()
-        if isinstance(class_prior, Mapping):
+        if hasattr(class_prior, "items"):  # A dict, or a pandas Series.
+            class_prior = dict(class_prior.items())
+            if self.classes.dtype.kind in "mM":
+                named = like_classes(list(class_prior), self.classes).tolist()
+                class_prior = dict(zip(named, class_prior.values(), strict=True))
             if set(class_prior) != set(labels):
-                raise ValueError(f"class_prior must name exactly the classes {labels}.")
+                raise ValueError(f"class_prior must name exactly the classes {self.classes}.")
             class_prior = [class_prior[label] for label in labels]
         prior = np.array(class_prior, np.float64)
         if prior.shape != (len(labels),) or not (np.isfinite(prior) & (prior > 0)).all():

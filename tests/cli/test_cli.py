@@ -241,7 +241,6 @@ def test_merge_and_info(run):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["depth", "width", "height", "kind"], "order, with 'width' in the place of 'depth'"),
         (["width", "height", "age", "kind"], "only the second has the feature 'age', one of 2"),
         (None, "numbers of features, 3 and 2"),
     ],
@@ -251,6 +250,15 @@ def test_merge_names_the_files_that_differ(run, names, cause):
     run("condense data.csv -o one.npz")
     run("condense other.csv -o two.npz")
     assert_refused(run("merge one.npz two.npz -o both.npz"), "one.npz and two.npz", cause)
+
+
+def test_merge_matches_columns_in_any_order(run):
+    save("other.csv", [[row[1], row[0], *row[2:]] for row in [NAMES, *rows()]])
+    run("condense data.csv -o one.npz")
+    run("condense other.csv -o two.npz")
+    assert run("merge one.npz two.npz -o both.npz").code == 0
+    one, both = (fc.Condensate.load(name).population.columns for name in ("one.npz", "both.npz"))
+    np.testing.assert_array_equal(both.highs, one.highs)
 
 
 def save_parquet(name, labels):

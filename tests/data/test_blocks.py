@@ -141,7 +141,8 @@ def test_rows_of_weight_zero_do_not_count(cls):
     rows, labels = np.where(absent[:, None], 2000, X).astype(np.float16), np.where(absent, 7, Y)
     model = cls(12, random_state=0).fit(rows, labels, ~absent)
     if hasattr(model, "condensate_"):
-        assert model.classes_.tolist() == [0, 1, 2]
+        assert model.classes_.tolist() == [0, 1, 2, 7]
+        assert 7 not in model.condensate_.labels
         assert model.condensate_.cells.counts.sum() == 2500
         assert model.condensate_.population.columns.highs.max() <= 255
     else:

@@ -370,6 +370,17 @@ def test_ctrl_c_inside_one_of_llvms_callbacks_is_not_lost(tmp_path):
     ]
 
 
+def test_an_upgrade_under_a_running_program_does_not_poison_the_cache(install, tmp_path):
+    upgrade = """
+        import pathlib, fastcondense.kernels.vectors as vectors
+
+        file = pathlib.Path(vectors.__file__)
+        file.write_bytes(file.read_bytes().replace(b"result = total(", b"result = 9 - total("))
+    """
+    assert run(tmp_path, CLASSIFY, upgrade, "report()", **install) == COMPILED
+    assert run(tmp_path, CLASSIFY, "report()", **install) == ["0", "compiled"]
+
+
 def test_an_edit_to_an_unrelated_kernel_recompiles_nothing(install, tmp_path):
     assert run(tmp_path, CLASSIFY, "report()", **install) == COMPILED
     with (install["path"] / "fastcondense/kernels/forces.py").open("a") as file:

@@ -18,7 +18,7 @@ from fastcondense.metric.selection import find_metric
 from fastcondense.model.condensate import Condensate
 
 _LLOYD_ITERATIONS = 3
-_FAINTEST = 1e-200
+_FAINTEST = 2.0**-20  # Of a row.
 
 
 class Pool(NamedTuple):
@@ -53,12 +53,23 @@ def pool_of_rows(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: Any) 
     return Pool(cells, codes, classes, shared, float_type(X), text_names(names))
 
 
-def fade(pool: Pool, factors: Any) -> Pool:
-    """Each cell counts for so much less, but never for nothing: its class must keep some weight."""
-    counts, weights = (
-        np.maximum(part * factors, part.clip(max=_FAINTEST)) for part in pool.cells[:2]
+def fade(pool: Pool, factors: Any) -> Pool | None:
+    """Each cell counts for so much less. Faint cells go, and so do classes of under half a row."""
+    cells = pool.cells._replace(
+        counts=pool.cells.counts * factors, weights=pool.cells.weights * factors
     )
-    return pool._replace(cells=pool.cells._replace(counts=counts, weights=weights))
+    lasting = np.bincount(pool.codes, cells.counts) >= 0.5
+    kept = lasting[pool.codes] & (cells.counts > _FAINTEST)
+    if kept.all():
+        return pool._replace(cells=cells)
+    present, codes = np.unique(pool.codes[kept], return_inverse=True)
+    shared = pool.statistics._replace(loadings=pool.statistics.loadings[present])
+    cells = Cells(*(part[kept] for part in cells))
+    return (
+        Pool(cells, codes.astype(np.int32), pool.classes[present], shared, pool.dtype, pool.names)
+        if kept.any()
+        else None
+    )
 
 
 def join(pools: Sequence[Pool], origins: Sequence[str]) -> Pool:

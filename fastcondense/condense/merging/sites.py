@@ -13,6 +13,8 @@ from fastcondense.inputs import as_generator
 from fastcondense.kernels import threads
 from fastcondense.model.condensate import Condensate
 
+_PARAMETERS = {"class_prior", *(field.name for field in fields(Parameters))} - {"half_life"}
+
 
 def merge(
     condensates: Iterable[Condensate], n_prototypes: Any = None, **parameters: Any
@@ -27,7 +29,7 @@ def merge(
     n_prototypes : int, float, dict, str or None
         As in `Condenser`. A float is a share of all the sites' rows. None keeps every cell.
     **parameters
-        Any other parameter of `PrototypeClassifier`, with the same default.
+        Those of `PrototypeClassifier`, but for `half_life`. A prior that all sites share is kept.
 
     Returns
     -------
@@ -46,12 +48,13 @@ def merge(
     sites = list(condensates) if isinstance(condensates, Iterable) else []
     if not sites or not all(isinstance(site, Condensate) for site in sites):
         raise ValueError("merge needs a list of one or more Condensate objects.")
-    class_prior = parameters.pop("class_prior", None)
-    if unknown := sorted(parameters.keys() - {field.name for field in fields(Parameters)}):
+    if unknown := sorted(parameters.keys() - _PARAMETERS):
         raise TypeError(f"merge() got an unexpected keyword argument {unknown[0]!r}")
+    class_prior = parameters.pop("class_prior", None)
     settings = Settings(classifier=True, n_prototypes=n_prototypes, **parameters)
     origins = [f"condensate {number}" for number in range(len(sites))]
-    return merge_sites(sites, origins, settings).with_class_prior(class_prior)
+    merged = merge_sites(sites, origins, settings)
+    return merged if class_prior is None else merged.with_class_prior(class_prior)
 
 
 def merge_sites(
@@ -67,7 +70,12 @@ def merge_sites(
         else:
             budget = "sqrt" if settings.n_prototypes is None else settings.n_prototypes
             merged = refit(pool, replace(settings, n_prototypes=budget), rng).condensate
-    return with_classes(merged, *(site.classes for site in sites))
+    priors = {
+        (*site.classes, *site.class_prior) if site.class_prior is not None else None
+        for site in sites
+    }
+    merged = with_classes(merged, *(site.classes for site in sites))
+    return merged.with_class_prior(sites[0].class_prior if len(priors) == 1 else None)
 
 
 def _keep_cells(pool: Pool, settings: Settings, rng: np.random.Generator) -> Condensate:

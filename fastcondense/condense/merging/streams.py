@@ -23,7 +23,7 @@ from fastcondense.condense.merging.refit import refit, refuse_snap
 from fastcondense.condense.merging.resuming import resume
 from fastcondense.condense.pipeline import Condensed
 from fastcondense.condense.settings import Settings
-from fastcondense.data.classes import class_weights_for, distinct_labels
+from fastcondense.data.classes import class_weights_for, distinct_labels, like_classes
 from fastcondense.inputs import MAX_CENTER_VALUES, block_rows, dense, encode_labels, max_abs_of
 
 _CELLS_PER_PROTOTYPE, _FEWEST_CELLS = 10, 512
@@ -86,7 +86,7 @@ class Stream:
     def _classes_after(self, pool: Any, y: np.ndarray, declared: Any) -> np.ndarray:
         seen = distinct_labels(y)
         if declared is not None:
-            declared = distinct_labels(np.array(list(declared)))
+            declared = distinct_labels(like_classes(list(declared), seen))
             if stray := set(seen.tolist()) - set(declared.tolist()):
                 raise ValueError(f"y holds the label {stray.pop()!r}, which is not in classes.")
         return all_labels(
@@ -112,21 +112,19 @@ class Stream:
             for label, weight in now.items()
             if weight > 2 * self.metric_weights.get(label, 0)
         )
-        return new <= _FEW_CLASSES * sum(now.values())
+        faded_out = self.last and set(self.last.condensate.labels.tolist()) - now.keys()
+        return new <= _FEW_CLASSES * sum(now.values()) and not faded_out
 
     def _with(self, batch: Pool, total: int) -> "Stream":
-        n, pools = len(batch.codes), [self.pool] if self.pool else []
-        seen = self.metric_weights
+        n, earlier, seen, newer = len(batch.codes), self.pool, self.metric_weights, batch
         if half_life := self.settings.half_life:
-            batch, factor = (
-                fade(batch, 0.5 ** (np.arange(n)[::-1] / half_life)),
-                0.5 ** (n / half_life),
-            )
-            pools = [fade(pool, factor) for pool in pools]
+            factor = 0.5 ** (n / half_life)
+            earlier = earlier and fade(earlier, factor)
+            newer = fade(batch, 0.5 ** (np.arange(n)[::-1] / half_life)) or batch
             seen = {label: factor * weight for label, weight in seen.items()}
-        pool = join([*pools, batch], ["the earlier rows"] * len(pools) + ["this batch"])
+        pool = join([earlier, newer], ["the earlier rows", "this batch"]) if earlier else newer
         # Below 1 even for a weightless row, as that may bring a class.
-        old = min(sum(p.cells.weights.sum() for p in pools) / pool.cells.weights.sum(), 1 - 2**-52)
+        old = min(1 - newer.cells.weights.sum() / pool.cells.weights.sum(), 1 - 2**-52)
         if len(pool.codes) > _SLACK * total:
             pool = compress(pool, total, self.settings, self._rng())
         return Stream(
@@ -168,11 +166,11 @@ def _class_weights(pool: Any) -> dict[Any, float]:
 
 
 def _for_classes_seen(settings: Settings, classes: np.ndarray) -> Settings:
-    """Dicts may name classes that are yet to come."""
+    """Dicts may name classes that are yet to come. A fit on first use must need no device."""
     seen = set(classes.tolist())
     present: dict[str, Any] = {
         name: {label: entry for label, entry in value.items() if label in seen}
         for name in ("n_prototypes", "class_weight")
         if isinstance(value := getattr(settings, name), Mapping)
     }
-    return replace(settings, **present)
+    return replace(settings, **present, device=None)
