@@ -16,7 +16,7 @@ SEARCHES = ("elbow", "silhouette", "auto")
 def wanted_counts(budget: Any, sizes: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Prototypes for classes of these sizes: at least one each, and no more than their rows."""
     by_root = np.maximum(np.sqrt(sizes / 2).astype(np.intp), 1)
-    if isinstance(budget, str) and budget in ("sqrt", *SEARCHES):
+    if budget is None or (isinstance(budget, str) and budget in ("sqrt", *SEARCHES)):
         return by_root
     if isinstance(budget, Mapping):
         return np.minimum(_from_dict(budget, classes, by_root), sizes)
@@ -49,7 +49,7 @@ def _total(budget: Any, n_rows: int, n_classes: int) -> int:
     if isinstance(budget, Real) and not isinstance(budget, bool) and 0 < float(budget) <= 1:
         return max(round(float(budget) * n_rows), n_classes)
     raise ValueError(
-        "n_prototypes must be an int (a total), a float in (0, 1] (a share of the rows), "
+        "n_prototypes must be None, an int (a total), a float in (0, 1] (a share of the rows), "
         f"a dict by class, 'sqrt', 'elbow', 'silhouette' or 'auto', not {budget!r}."
     )
 

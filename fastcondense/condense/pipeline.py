@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastcondense.cluster.allocation import split_total
 from fastcondense.condense.budget_search import Curves, choose_counts
-from fastcondense.condense.budgets import checked_counts
+from fastcondense.condense.budgets import checked_counts, wanted_counts
 from fastcondense.condense.calibration import fit_class_factors
+from fastcondense.condense.class_rates import training_counts
 from fastcondense.condense.initialization import given_start
 from fastcondense.condense.refinement import Refined
+from fastcondense.condense.row_selection import select_rows
 from fastcondense.condense.scoring import purity, shares
 from fastcondense.condense.settings import Settings
 from fastcondense.condense.snapping import snap
@@ -27,6 +30,7 @@ class Condensed(NamedTuple):
     refined: Refined
     budget_curves: Curves
     sample_indices: np.ndarray | None
+    sample_weight: np.ndarray
 
 
 def condense(
@@ -41,11 +45,11 @@ def condense(
     budget = settings.n_prototypes if settings.init is None else "sqrt"
     if isinstance(budget, Integral) and isinstance(X.shape[0], Integral):  # Before a row is read.
         check_center_values(min(int(budget), int(X.shape[0])), X.shape[1], "prototypes")
-    wanted = partial(checked_counts, budget, X.shape[1])
+    wanted = partial(_most_counts, budget, settings, X.shape[1])
     options = {name: getattr(settings, name) for name in ("class_weight", "algorithm", "device")}
     dataset = open_dataset(X, y, sample_weight, rng, budget=wanted, **options, **described)
 
-    total = wanted(dataset.sample.schema.classes, dataset.class_sizes()).sum()
+    total = wanted_counts(budget, dataset.class_sizes(), dataset.sample.schema.classes).sum()
     choice = settings.metric, settings.n_components, settings.classifier
     if settings.resumed:
         metric = settings.resumed.metric.in_units(1 / dataset.sample.metric.scale[0])
@@ -56,6 +60,9 @@ def condense(
     curves: Curves = {}
     if settings.init is None:
         counts, curves = choose_counts(dataset, settings, rng)
+        if settings.hands_out_prototypes:
+            counts = _training_counts(budget, dataset, counts.sum())
+            counts = split_total(counts.sum(), dataset, counts)
         refined, sharpness = train(dataset, counts, settings, rng)
         prototypes = refined.prototypes.take(np.argsort(refined.prototypes.labels, kind="stable"))
     else:
@@ -69,16 +76,60 @@ def condense(
         chosen = snap(dataset.sample, prototypes)
         prototypes = prototypes._replace(points=dataset.sample.X[chosen])
         originals, indices = dataset.sample.originals(chosen)
-    condensate = _summarise(dataset, prototypes, originals, sharpness, settings.purity)
-    return Condensed(condensate, refined, curves, indices)
+    summarise = partial(_summarise, dataset, sharpness, settings.purity)
+    condensate = summarise(prototypes, originals)
+    if settings.hands_out_prototypes and (inside := _clipped(condensate)) is not None:
+        condensate = summarise(prototypes._replace(points=dataset.sample.admit(inside)), inside)
+
+    codes, weights = prototypes.labels, condensate.weights
+    if settings.resample and not settings.hands_out_prototypes:
+        counts = _training_counts(budget, dataset, len(codes))
+        indices, codes = _real_rows(dataset, prototypes, weights, counts)
+        weights = (condensate.class_masses / counts)[codes]
+    weights = weights * dataset.sample.class_weights[codes]
+    return Condensed(condensate, refined, curves, indices, weights)
+
+
+def _most_counts(
+    budget: Any, settings: Settings, features: int, classes: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """Prototypes or rows to choose, whichever is more: a sample must hold enough for both."""
+    counts = checked_counts(budget, features, classes, sizes)
+    if settings.resample is None:
+        return counts
+    return np.maximum(counts, training_counts(budget, classes, sizes, sizes))
+
+
+def _training_counts(budget: Any, dataset: Dataset, n_prototypes: int) -> np.ndarray:
+    sample, masses = dataset.sample, dataset.class_weight_sums() * dataset.sample.class_weights
+    counts = training_counts(
+        budget, sample.schema.classes, dataset.class_sizes(), masses, int(n_prototypes)
+    )
+    return np.minimum(counts, sample.class_sizes())
+
+
+def _real_rows(
+    dataset: Dataset, prototypes: Prototypes, cell_weights: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The chosen rows' numbers in the input, in order, and their classes."""
+    chosen = select_rows(dataset.sample, prototypes, cell_weights, counts)
+    indices = dataset.sample.originals(chosen)[1]
+    return np.sort(indices), dataset.sample.codes[chosen[indices.argsort()]]
+
+
+def _clipped(condensate: Condensate) -> np.ndarray | None:
+    """The prototypes within each column's range, or None if they are there already."""
+    points, columns = condensate.prototypes, condensate.population.columns
+    inside = points.clip(columns.lows, columns.highs).astype(points.dtype)
+    return None if np.array_equal(inside, points) else inside
 
 
 def _summarise(
     dataset: Dataset,
-    prototypes: Prototypes,
-    originals: np.ndarray | None,
     sharpness: float,
     averaging: str,
+    prototypes: Prototypes,
+    originals: np.ndarray | None,
 ) -> Condensate:
     sample, (cells, statistics) = dataset.sample, dataset.summarise(prototypes)
     counts = dataset.class_counts(prototypes)

@@ -20,7 +20,7 @@ class Resumed(NamedTuple):
 class Parameters:
     """Those of the condensing estimators, with their defaults. None is the rule's own default."""
 
-    n_prototypes: Any = "sqrt"
+    n_prototypes: Any = None
     _: KW_ONLY
     budget_tolerance: float = 0.01
     rule: str | None = "softmax"
@@ -51,6 +51,7 @@ class Settings(Parameters):
     """The parameters, checked."""
 
     classifier: bool  # Whether the prototypes are to classify, or to stand for the data.
+    resample: str | None = None  # What to make a training set of: "rows" or "prototypes".
     resumed: Resumed | None = None
 
     def __post_init__(self) -> None:
@@ -75,6 +76,11 @@ class Settings(Parameters):
     def on_the_data(self) -> bool:
         """Whether prototypes must look like rows."""
         return self.snap or not self.classifier
+
+    @property
+    def hands_out_prototypes(self) -> bool:
+        """Whether the prototypes are the training set. Snapped ones are rows already."""
+        return self.resample == "prototypes" or (self.resample == "rows" and self.snap)
 
     @property
     def thorough(self) -> bool:

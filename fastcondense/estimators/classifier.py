@@ -19,7 +19,7 @@ class PrototypeClassifier(LazyClassifierMixin, CondensingEstimator):
     __doc__ = f"""Classify by the nearest of a few prototypes, placed to do that well.
 
     They leave the data to do so. To train another model, use `Condenser`.
-    {SHARED_DOCS.format(parameters=_CLASS_PRIOR)}
+    {SHARED_DOCS.format(parameters=_CLASS_PRIOR, attributes="")}
     >>> fc.PrototypeClassifier(6, random_state=0).fit(X, y).predict(X[[0, 50]])
     array([0, 1])
     """

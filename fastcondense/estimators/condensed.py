@@ -12,11 +12,12 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
+from fastcondense.condense.class_rates import ample_total
 from fastcondense.data.opening import answer, class_sizes, held
 from fastcondense.estimators.condenser import Condenser
 from fastcondense.estimators.condensing import CondensingEstimator
 from fastcondense.estimators.frames import like_table
-from fastcondense.estimators.learners import Recipe, ask
+from fastcondense.estimators.learners import SAMPLES, Recipe, ask
 from fastcondense.estimators.validation import (
     LazyClassifierMixin,
     checked_labels,
@@ -41,7 +42,7 @@ def _learner_has(method: str) -> Callable[[Any], bool]:
 
 @dataclass(eq=False, repr=False)
 class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """Condense the rows, then train a classifier from the condensate.
+    """Condense the rows, then train a classifier on the few that are left.
 
     Both happen inside `fit`, so cross-validation does not leak.
 
@@ -50,14 +51,16 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     estimator : classifier or Pipeline
         The learner. A copy of it is trained.
     condenser : Condenser or None
-        By default, one with √(2 · rows · classes) prototypes.
-    train_on : {"samples", "prototypes", "weighted"}
-        Rows drawn from the cells; the prototypes; or the prototypes, weighted by the rows that they
-        stand for. With the last two, `gamma="scale"`, `class_weight="balanced"` and a pipeline's
-        transformers keep the meaning that they have on all rows.
+        By default, one that chooses 16 · √rows rows, up to 8,000; or, for the other values of
+        `train_on`, one with √(2 · rows · classes) prototypes.
+    train_on : {"rows", "samples", "prototypes", "weighted"}
+        The real rows that the condenser chooses; new rows drawn from its cells; its prototypes; or
+        those, weighted by the rows that they stand for. With the last two, `gamma="scale"`,
+        `class_weight="balanced"` and a pipeline's transformers keep their meaning on all rows.
     n_samples : int or None
-        Rows to draw. By default 8,000 or four for each prototype, whichever is more, but no more
-        than were condensed. A class gets at least 32 if it had them and there is room.
+        Rows to train on. For "rows" it replaces the condenser's budget. For "samples" the default
+        is 8,000 or four for each prototype, whichever is more, but no more than were condensed;
+        and a class gets at least 32 if it had them and there is room.
     fine_tune, fine_tune_passes : int
         Afterwards, give the learner's `partial_fit` so many real rows, so many times.
     memory : str, joblib.Memory or None
@@ -86,7 +89,7 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     estimator: Any
     condenser: Any = None
     _: KW_ONLY
-    train_on: str = "samples"
+    train_on: str = "rows"
     n_samples: int | None = None
     fine_tune: int = 0
     fine_tune_passes: int = 1
@@ -94,7 +97,7 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Condense and train. Weights reach the learner through the condensate.
+        """Condense and train. Weights decide which rows the learner gets.
 
         Parameters
         ----------
@@ -113,21 +116,27 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
         recipe = Recipe(self.estimator, self.train_on, self.n_samples)
         recipe.check()
         self._check_fine_tuning()
-        if is_dask(X) and (self.train_on != "samples" or self.fine_tune):
+        if is_dask(X) and (recipe.on_prototypes or self.fine_tune):
             raise ValueError(
-                "Dask input needs train_on='samples' and fine_tune=0: other settings read the "
-                "real rows on the client."
+                "Dask input needs train_on='rows' or 'samples', and fine_tune=0: other settings "
+                "read all rows on the client."
             )
-        condenser = seeded_condenser(self.condenser, self.random_state)
+        condenser = recipe.prepare(seeded_condenser(self.condenser, self.random_state))
         seed = condenser.random_state if self.random_state is None else self.random_state
         rng = as_generator(seed)
         with unchanged_on_error(self):
+            X, y, sample_weight = held(X, y, sample_weight)  # They are read more than once.
             rows = checked_rows(self, X, reset=True)
             X = X if columns(X) else rows
             labels, fit = checked_labels(self, y, rows), check_memory(self.memory).cache(_fit)
-            self.condenser_ = fit(condenser, X, labels, sample_weight, self.condenser is None)
+            if self.train_on == "rows" and self.n_samples:
+                condenser.set_params(n_prototypes=self.n_samples)
+            elif self.condenser is None:
+                sizes = class_sizes(rows, labels, sample_weight, columns(X))
+                condenser.set_params(n_prototypes=_default_budget(sizes, self.train_on))
+            self.condenser_ = fit(condenser, X, labels, sample_weight)
             self.condensate_, self.classes_ = self.condenser_.condensate_, self.condenser_.classes_
-            self.estimator_ = recipe.train(self.condensate_, X, labels, rng)
+            self.estimator_ = recipe.train(self.condenser_, X, labels, rng)
             if self.fine_tune:
                 weights = as_weights(sample_weight, len(labels))
                 chosen = _real_rows(labels, weights, rng)[: self.fine_tune]
@@ -241,17 +250,14 @@ def seeded_condenser(condenser: Any, random_state: Any) -> Any:
     return copy.set_params(random_state=random_state) if copy.random_state is None else copy
 
 
-def _default_budget(condenser: Any, X: Any, y: Any, sample_weight: Any) -> int:
-    """Twice what "sqrt" gives even classes, but as a total, of which rare classes get more."""
-    rows = checked_rows(condenser, X, reset=True)
-    sizes = class_sizes(rows, y, sample_weight, columns(X))
+def _default_budget(sizes: np.ndarray, train_on: str) -> int:
+    if train_on == "rows":
+        return max(min(ample_total(int(sizes.sum())), SAMPLES), len(sizes))
+    # Twice what "sqrt" gives even classes, but as a total, of which rare classes get more.
     return math.isqrt(2 * int(sizes.sum()) * len(sizes))
 
 
-def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any, choose_budget: bool) -> Any:
-    if choose_budget:
-        X, y, sample_weight = held(X, y, sample_weight)  # They are opened twice.
-        condenser.set_params(n_prototypes=_default_budget(condenser, X, y, sample_weight))
+def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     return condenser.fit(X, y, sample_weight)
 
 

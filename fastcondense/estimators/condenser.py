@@ -1,6 +1,7 @@
 """A small training set for any model."""
 
 import contextlib
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Self
 
@@ -8,20 +9,33 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.metadata_routing import UNCHANGED
 
-from fastcondense.estimators.condensing import SHARED_DOCS, CondensingEstimator
-from fastcondense.estimators.frames import like_labels, like_table
-from fastcondense.inputs import as_array, dense, is_dask, is_sparse
+from fastcondense.condense.settings import Settings
+from fastcondense.data.opening import held
+from fastcondense.estimators.condensing import SHARED_DOCS, CondensingEstimator, fit_attribute
+from fastcondense.estimators.frames import like_labels, like_table, take_rows
+from fastcondense.inputs import as_array, check_choice, dense, is_dask, is_sparse
+
+_RESAMPLE = """
+    resample : {"rows", "prototypes"}
+        What `fit_resample` returns: real rows whose distribution matches the data's, or the
+        prototypes. Either way the classes keep their rates, but none vanishes."""
+_WEIGHTS = """
+    sample_weight_ : array
+        The weight that each returned row stands for, with `class_weight` in it."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Condenser(OneToOneFeatureMixin, CondensingEstimator):
-    __doc__ = f"""Shrink a labelled data set to prototypes that stay on the data.
+    __doc__ = f"""Shrink a labelled data set to a few rows that stand in for all of them.
 
     It is a sampler in the sense of imbalanced-learn, and works in its Pipeline.
-    {SHARED_DOCS.format(parameters="")}
+    {SHARED_DOCS.format(parameters=_RESAMPLE, attributes=_WEIGHTS)}
     >>> fc.Condenser(12, random_state=0).fit_resample(X, y)[0].shape
     (12, 4)
     """
 
+    resample: str = "rows"
+    sample_weight_ = fit_attribute(lambda _, fit: fit.sample_weight)
     _classifies = False
     _sampling_type = "bypass"  # Tells imbalanced-learn's ensembles to set no `sampling_strategy`.
 
@@ -35,13 +49,16 @@ class Condenser(OneToOneFeatureMixin, CondensingEstimator):
 
         Returns
         -------
-        X_small, y_small : arrays; or frames, series and sparse matrices if those were given
-            The prototypes and their labels.
+        X_small, y_small : array-like
+            The chosen rows and their labels as they went in, with their types, index and
+            sparsity; or the prototypes, in the same kind of container. Dask is computed.
         """
+        X, y, sample_weight = held(X, y, sample_weight)  # They are read again for the rows.
         hot = _one_hot(y)
-        condensate = self.fit(
-            X, y if hot is None else hot.argmax(axis=1), sample_weight
-        ).condensate_
+        self.fit(X, y if hot is None else hot.argmax(axis=1), sample_weight)
+        if self.resample == "rows":
+            return take_rows(X, self.sample_indices_), take_rows(y, self.sample_indices_)
+        condensate = self.condensate_
         X_small, labels = _like_matrix(X, condensate.prototypes.copy()), condensate.labels
         if hot is None:
             return X_small, like_labels(y, labels)
@@ -79,6 +96,10 @@ class Condenser(OneToOneFeatureMixin, CondensingEstimator):
         shared = request.fit if own.requests.get("sample_weight") is None else own
         request.fit = request.fit_resample = shared
         return request
+
+    def _settings(self) -> Settings:
+        check_choice("resample", self.resample, ("rows", "prototypes"))
+        return replace(super()._settings(), resample=self.resample)
 
 
 def _one_hot(y: Any) -> np.ndarray | None:

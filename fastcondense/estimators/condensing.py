@@ -22,9 +22,10 @@ from fastcondense.model.condensate import Condensate
 SHARED_DOCS = """
     Parameters
     ----------
-    n_prototypes : int, float, dict, "sqrt", "elbow", "silhouette" or "auto"
+    n_prototypes : int, float, dict, "sqrt", "elbow", "silhouette", "auto" or None
         A total; a share of the rows; a count by class; √(rows / 2) for each class; each class's
-        elbow of inertia, or best silhouette; or the smallest total that is accurate enough.
+        elbow of inertia, or best silhouette; or the smallest total that is accurate enough. None
+        is "sqrt", but `Condenser` then returns more rows if a rare class needs them.
     budget_tolerance : float
         How far under the best held-out accuracy that of "auto" may be.
     rule : "softmax", "pair" or None
@@ -85,8 +86,8 @@ SHARED_DOCS = """
         The length of `history_`, and the entry that was kept.
     budget_curves_ : dict
         What a searched budget was read from: a curve for each class or, under None, for "auto".
-    sample_indices_ : array, or None without `snap`
-        The rows of X that the prototypes are.
+    sample_indices_ : array or None
+        The rows of X that `Condenser` chose, or that snapped prototypes are.{attributes}
 
     Examples
     --------
@@ -95,7 +96,7 @@ SHARED_DOCS = """
     >>> X, y = load_iris(return_X_y=True)"""
 
 
-def _result(read: Callable[[Any, Condensed], Any]) -> Any:
+def fit_attribute(read: Callable[[Any, Condensed], Any]) -> Any:
     """An attribute of the fit. After `partial_fit`, that is made on first use."""
 
     def attribute(self: Any) -> Any:
@@ -112,12 +113,12 @@ class CondensingEstimator(Parameters, BaseEstimator):
     _classifies: ClassVar[bool]
     _stream: Stream
 
-    condensate_ = _result(lambda self, fit: self._with_prior(fit.condensate))
-    history_ = _result(lambda _, fit: fit.refined.history)
-    n_iter_ = _result(lambda _, fit: len(fit.refined.history["score"]))
-    best_iter_ = _result(lambda _, fit: fit.refined.best_round)
-    budget_curves_ = _result(lambda _, fit: fit.budget_curves)
-    sample_indices_ = _result(lambda _, fit: fit.sample_indices)
+    condensate_ = fit_attribute(lambda self, fit: self._with_prior(fit.condensate))
+    history_ = fit_attribute(lambda _, fit: fit.refined.history)
+    n_iter_ = fit_attribute(lambda _, fit: len(fit.refined.history["score"]))
+    best_iter_ = fit_attribute(lambda _, fit: fit.refined.best_round)
+    budget_curves_ = fit_attribute(lambda _, fit: fit.budget_curves)
+    sample_indices_ = fit_attribute(lambda _, fit: fit.sample_indices)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Condense the rows.

@@ -10,11 +10,19 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastcondense.data.moments import column_moments
 from fastcondense.data.partitions import fits_in_memory
-from fastcondense.estimators.frames import like_table
-from fastcondense.inputs import as_table, blocks, check_choice, check_number, dense, is_sparse
+from fastcondense.estimators.frames import like_table, take_rows
+from fastcondense.inputs import (
+    as_labels,
+    as_table,
+    blocks,
+    check_choice,
+    check_number,
+    dense,
+    is_sparse,
+)
 from fastcondense.model.condensate import Condensate
 
-_SAMPLES, _SAMPLES_PER_PROTOTYPE = 8000, 4
+SAMPLES, _SAMPLES_PER_PROTOTYPE = 8000, 4
 # Rare classes are topped up to so many rows, with at most this share of all.
 _RARE_ROWS, _RARE_SHARE = 32, 0.1
 
@@ -26,28 +34,43 @@ class Recipe(NamedTuple):
     train_on: str
     n_samples: int | None
 
+    @property
+    def on_prototypes(self) -> bool:
+        return self.train_on in ("prototypes", "weighted")
+
+    def prepare(self, condenser: Any) -> Any:
+        """Set an unfitted condenser to make what the learner is to be trained on."""
+        if self.train_on == "rows" and not hasattr(condenser, "resample"):
+            raise ValueError("train_on='rows' needs a Condenser, as nothing else chooses rows.")
+        if self.train_on in ("rows", "prototypes") and hasattr(condenser, "resample"):
+            condenser.set_params(resample=self.train_on)
+        return condenser
+
     def check(self) -> None:
         """Raise now, before the time to condense is spent."""
-        check_choice("train_on", self.train_on, ("samples", "prototypes", "weighted"))
+        check_choice("train_on", self.train_on, ("rows", "samples", "prototypes", "weighted"))
         check_number("n_samples", self.n_samples, 1, whole=True, optional=True)
         last = _last_step(self.learner)
         if not (hasattr(last, "fit") and hasattr(last, "predict")):
             raise ValueError(f"estimator must be a classifier, not {self.learner!r}.")
         steps = getattr(self.learner, "named_steps", {}).values()
-        if self.train_on != "samples" and any(hasattr(step, "fit_resample") for step in steps):
-            raise ValueError("A pipeline that resamples needs train_on='samples'.")
+        if self.on_prototypes and any(hasattr(step, "fit_resample") for step in steps):
+            raise ValueError("A pipeline that resamples needs train_on='rows' or 'samples'.")
         if self.train_on == "weighted" and not has_fit_parameter(last, "sample_weight"):
             raise ValueError(
                 f"{type(last).__name__} takes no sample_weight, which train_on='weighted' needs. "
-                "Use train_on='samples'."
+                "Use train_on='rows'."
             )
 
-    def train(self, condensate: Condensate, X: Any, y: Any, rng: np.random.Generator) -> Any:
+    def train(self, condenser: Any, X: Any, y: Any, rng: np.random.Generator) -> Any:
         """A fitted copy of the learner. X and y are the rows that were condensed."""
-        learner = clone(self.learner)
-        if self.train_on != "samples":
+        learner, condensate = clone(self.learner), condenser.condensate_
+        if self.train_on == "rows":
+            rows, labels = (take_rows(data, condenser.sample_indices_) for data in (X, y))
+            return learner.fit(dense(rows) if is_sparse(rows) else rows, as_labels(labels).ravel())
+        if self.on_prototypes:
             return _train_on_prototypes(learner, condensate, X, y, self.train_on == "weighted")
-        enough = max(_SAMPLES, _SAMPLES_PER_PROTOTYPE * len(condensate))
+        enough = max(SAMPLES, _SAMPLES_PER_PROTOTYPE * len(condensate))
         n = self.n_samples or min(enough, int(condensate.cells.counts.sum()))
         least = int(np.clip(_RARE_SHARE * n / len(condensate.classes), 1, _RARE_ROWS))
         rows, labels = condensate.sample(n, min_per_class=least, random_state=rng)
@@ -117,6 +140,6 @@ def _scale_gamma(X: Any) -> float:
 def _warn_unpinned(name: str, word: str) -> None:
     warnings.warn(
         f"{name}={word!r} will be computed from the prototypes, not the rows. "
-        "Give it a value, or use train_on='samples'.",
+        "Give it a value, or use train_on='rows'.",
         stacklevel=2,
     )

@@ -33,6 +33,7 @@ def _condense(X: np.ndarray, y: np.ndarray) -> None:
         model = fc.PrototypeClassifier(10, metric="learned", algorithm=algorithm, random_state=0)
         model.fit(X, y).predict_proba(X)
     model.predict(X[:1])
+    fc.Condenser(10, random_state=0).fit(X, y)
     fc.merge([model.condensate_] * 2, random_state=0).sample(10)
     model.partial_fit(X.repeat(20, axis=0), y.repeat(20)).predict(X)
 

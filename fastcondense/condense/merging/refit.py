@@ -34,7 +34,7 @@ def refit(
         budget = dict(zip(pool.classes.tolist(), counts.tolist(), strict=True))
     X, codes, weights = _draw(pool, counts.sum(), each, rng)
     smallest = math.ceil(settings.min_cell_size * len(X) / sizes.sum())
-    settings = replace(settings, n_prototypes=budget, min_cell_size=smallest)
+    settings = replace(settings, n_prototypes=budget, min_cell_size=smallest, resample=None)
     result = condense(X, codes, weights, settings, rng, names=pool.names, classes=pool.classes)
 
     cells, labels = result.condensate.cells, pool.classes.searchsorted(result.condensate.labels)
