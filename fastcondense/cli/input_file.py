@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    import numpy as np
     import pyarrow as pa
 
 
@@ -26,3 +27,6 @@ class InputFile(Protocol):
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
         """All rows, with some columns as numbers and some as they were written."""
+
+    def take(self, rows: "np.ndarray") -> "pa.Table":
+        """Every cell of these rows, unchanged. They are sorted places in `batches`, from 0."""

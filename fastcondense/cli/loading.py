@@ -27,18 +27,26 @@ class LoadedTable(NamedTuple):
     classes: np.ndarray  # Sorted, as a condensate's are.
     layout: TableLayout
     named: bool
+    file_rows: np.ndarray | None  # Each row's place in the file, if some may have been left out.
 
 
 def read_table(options: Namespace) -> LoadedTable:
+    with open_input(options) as source:
+        return load_table(source, options)
+
+
+def load_table(source: InputFile, options: Namespace) -> LoadedTable:
     seen: dict[Any, int] = {}  # Labels, numbered as they first appear.
-    runs = []
-    with open_input(options) as source, contextlib.closing(_Spool()) as spool:
+    runs, places = [], []
+    with contextlib.closing(_Spool()) as spool:
         layout = choose(source, options)
         batches = complete_rows(
             source, layout.features, [layout.label], drop=options.drop_missing, labelled=True
         )
-        for _, (X, [labels]) in batches:
+        for row_numbers, (X, [labels]) in batches:
             spool.add(X)
+            if options.drop_missing:
+                places.append(row_numbers - 1)
             encoded = labels.dictionary_encode()
             distinct = encoded.dictionary.to_pylist()
             numbers = [seen.setdefault(label, len(seen)) for label in distinct]
@@ -51,9 +59,9 @@ def read_table(options: Namespace) -> LoadedTable:
     dtype = np.uint64 if labels.type == pa.uint64() else None
     classes, ranks = np.unique(np.array(list(seen), dtype), return_inverse=True)
     ranks = ranks.astype(np.min_scalar_type(len(classes)))
-    return LoadedTable(
-        X, np.concatenate([ranks[run] for run in runs]), classes, layout, source.named
-    )
+    codes = np.concatenate([ranks[run] for run in runs])
+    file_rows = np.concatenate(places) if places else None
+    return LoadedTable(X, codes, classes, layout, source.named, file_rows)
 
 
 def complete_rows(

@@ -31,10 +31,10 @@ class TableModel(NamedTuple):
         return [(names[column], values[column]) for column in sorted(values)]
 
 
-def settings_from(options: Namespace, snap: bool = False) -> Settings:
+def settings_from(options: Namespace, **more: Any) -> Settings:
     chosen = {"classifier": options.classifier, "metric": options.metric, "device": options.device}
     return Settings(
-        options.budget, **chosen, snap=snap, random_state=options.seed, verbose=shows_progress()
+        options.budget, **chosen, **more, random_state=options.seed, verbose=shows_progress()
     )
 
 
@@ -71,14 +71,22 @@ def save_model(model: TableModel, options: Namespace) -> None:
     write_table([columns], options)
 
 
-def describe(model: TableModel, n_rows: np.ndarray | None = None, **more: Any) -> str:
-    """A few facts, then each class's prototypes and rows: by default, those in its cells."""
+def describe(
+    model: TableModel,
+    n_rows: np.ndarray | None = None,
+    n_chosen: np.ndarray | None = None,
+    **more: Any,
+) -> str:
+    """A few facts, then each class's rows (by default, those in its cells) and what is left."""
     condensate, layout = model
     classes, numbers, counts = np.unique(condensate.labels, return_inverse=True, return_counts=True)
     if n_rows is None:
         n_rows = np.bincount(numbers, condensate.cells.counts).astype(np.int64)
+    noun, heading = "prototype", "prototypes"
+    if n_chosen is not None:
+        noun, heading, counts = "row", "chosen", n_chosen
     facts = {
-        "rows": f"{n_rows.sum():,} -> {counted(len(condensate), 'prototype')}",
+        "rows": f"{n_rows.sum():,} -> {counted(counts.sum(), noun)}",
         "label": repr(layout.label_name),
         "features": f"{len(layout.features):,}: {listed(layout.feature_names)}",
         "metric": condensate.metric.name,
@@ -88,7 +96,7 @@ def describe(model: TableModel, n_rows: np.ndarray | None = None, **more: Any) -
     names = [printable(str(label)) for label in classes[:_MOST_CLASSES_SHOWN]]
     width = max(map(len, ["class", *names]))
     lines = [f"{topic:<10}{fact}" for topic, fact in facts.items()]
-    lines += ["", f"{'class':<{width}}{'rows':>14}{'prototypes':>12}"]
+    lines += ["", f"{'class':<{width}}{'rows':>14}{heading:>12}"]
     lines += [f"{name:<{width}}{n_rows[c]:>14,}{counts[c]:>12,}" for c, name in enumerate(names)]
     if len(classes) > len(names):
         lines.append(f"and {len(classes) - len(names):,} more")

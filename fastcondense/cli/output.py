@@ -23,6 +23,11 @@ _FORMULA = r"(?s)^(\s*(?:=.|[-+@].*[(|!]))"  # Not +1 or -ve, which call nothing
 def write_table(parts: Iterable[list[Column]], options: Namespace) -> None:
     """Write runs of rows to the command's output, or as CSV to stdout if it has none."""
     tables = (pa.table([cells for _, cells in part], [name for name, _ in part]) for part in parts)
+    write_arrow(tables, options)
+
+
+def write_arrow(tables: Iterator[pa.Table], options: Namespace) -> None:
+    """As `write_table`. A Parquet file gets the first table's schema, with its metadata."""
     first = next(tables)
     name = options.output.name.lower() if options.output else ""
     with contextlib.ExitStack() as stack:
@@ -47,7 +52,7 @@ def _as_text(
 
     def cells(column: pa.Array) -> pa.Array:
         nonlocal guarded
-        text = column.cast(pa.string())
+        text = _strings(column)
         if pa.types.is_primitive(column.type):
             return text
         distinct = text.dictionary_encode()
@@ -64,6 +69,14 @@ def _as_text(
             yield "\n".join([*lines.to_pylist(), ""]).encode()
     if guarded:
         note("Put ' before text that a spreadsheet would run as a formula. --verbatim does not.")
+
+
+def _strings(column: pa.Array) -> pa.Array:
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Parquet's bytes, lists and records.
+        cells = column.to_pylist()
+        return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
 def _quoted(cells: pa.Array, separator: str) -> pa.Array:

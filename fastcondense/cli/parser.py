@@ -21,7 +21,10 @@ _EXAMPLES = {
     "predict": ["model.npz new.csv --keep id --probabilities -o answers.csv"],
     "sample": ["model.npz -n 10000 -o training.parquet"],
     "merge": ["north.npz south.npz -n 300 -o both.npz"],
-    "evaluate": ["data.csv -n 50 -n 200 --plot budgets.png"],
+    "evaluate": [
+        "data.csv -n 50 -n 200 --plot budgets.png",
+        "data.csv --scoring roc_auc --repeats 5",
+    ],
     "info": ["model.npz"],
     "quantize": ["photo.jpg -n 16 -o poster.png"],
     "demo": [""],
@@ -37,7 +40,7 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="fastcondense",
-        description="Shrink labelled data to a few prototypes.",
+        description="Shrink labelled data to a few rows or prototypes.",
         **_examples("condense", "predict", "evaluate"),
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -66,8 +69,10 @@ def _examples(*commands: str) -> dict[str, Any]:
 
 def _condense(parser: argparse.ArgumentParser) -> None:
     _labelled_input(parser)
-    _budget_option(parser, "sqrt", default="sqrt")
+    _budget_option(parser, "sqrt, or more if a class is rare")
     _prototype_output(parser)
+    text = "what a table holds (default: rows; with --classifier and no --snap, prototypes)"
+    parser.add_argument("--resample", choices=("rows", "prototypes"), help=text)
     parser.add_argument("--snap", action="store_true", help="make each prototype a real row")
     _fitting(parser)
 
@@ -97,6 +102,10 @@ def _merge(parser: argparse.ArgumentParser) -> None:
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     _labelled_input(parser)
     _budget_option(parser, "0.5%%, 2%% and 8%%; repeat it for several", action="append")
+    text = "a further score, by scikit-learn's name for it, such as roc_auc"
+    parser.add_argument("--scoring", metavar="NAME", help=text)
+    text = "average over so many splits, and show the spread (default: 1)"
+    parser.add_argument("--repeats", type=_whole(1), default=1, metavar="N", help=text)
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw a .png, .svg or .pdf")
     _device(parser)
     _seed(parser)
@@ -151,7 +160,7 @@ def _budget_option(parser: argparse.ArgumentParser, otherwise: str, **settings: 
 def _prototype_output(parser: argparse.ArgumentParser) -> None:
     text = f"a table ({_TABLES}) or a condensate (.npz)"
     parser.add_argument("-o", "--output", type=Path, required=True, help=text)
-    parser.add_argument("--weights", action="store_true", help="add each prototype's row count")
+    parser.add_argument("--weights", action="store_true", help="add the rows that each stands for")
     _verbatim(parser)
 
 

@@ -93,13 +93,13 @@ def assert_refused(result, *words, code=1):
 @pytest.mark.parametrize(
     ("options", "estimator"),
     [
-        ("", fc.Condenser(9, random_state=0)),
+        ("", fc.Condenser(9, resample="prototypes", random_state=0)),
         ("--classifier --seed 3", fc.PrototypeClassifier(9, random_state=3)),
         ("--snap --metric learned", fc.Condenser(9, snap=True, metric="learned", random_state=0)),
     ],
 )
 def test_condense_writes_what_the_library_finds(run, options, estimator):
-    result = run(f"condense data.csv -n 9 -o small.csv --weights {options}")
+    result = run(f"condense data.csv -n 9 -o small.csv --resample prototypes --weights {options}")
     table = np.array(rows())
     X, y = table[:, :3].astype(float), table[:, 3]
     wanted = estimator.fit(X, y).condensate_
@@ -123,7 +123,7 @@ def test_budgets(run, budget, count):
 @pytest.mark.parametrize("name", ["o.csv", "o.tsv.gz", "o.parquet"])
 def test_runs_repeat_unless_the_seed_differs(run, name):
     def written(seed=""):
-        run(f"condense data.csv -n 12 -o {name} {seed}")
+        run(f"condense data.csv -n 12 -o {name} --resample prototypes {seed}")
         return Path(name).read_bytes()
 
     assert written() == written() != written("--seed 1")
@@ -131,7 +131,7 @@ def test_runs_repeat_unless_the_seed_differs(run, name):
 
 def test_every_format_holds_the_same_prototypes(run):
     for name in ("o.csv", "o.tsv.gz", "o.parquet", "o.npz"):
-        run(f"condense data.csv -n 6 -o {name}")
+        run(f"condense data.csv -n 6 -o {name} --resample prototypes")
     unpacked = gzip.decompress(Path("o.tsv.gz").read_bytes()).decode()
     assert parse(unpacked.replace("\t", ",")) == load("o.csv")
     condensate, table = fc.Condensate.load("o.npz"), pq.read_table("o.parquet")
@@ -156,7 +156,7 @@ def test_labels_and_names_come_back_as_written(run):
     labels = ["007", "7", "+1", "NA", "Größe", "-ve", 'it\'s "$x$"', "a,b", "#1", "a\nb"]
     names = ['"; DROP TABLE t; --', "$1 'q'", "c0", "$\\kind$"]
     save("data.csv", [names, *rows(labels)])
-    run("condense data.csv -n 10 -o small.csv")
+    run("condense data.csv -n 10 -o small.csv --resample prototypes")
     assert load("small.csv")[0] == names
     assert [row[3] for row in load("small.csv")[1:]] == sorted(labels)
     run("condense data.csv -n 10 -o model.npz")
@@ -320,7 +320,7 @@ def test_evaluate_takes_a_file_that_is_too_large_to_copy_unasked(run, monkeypatc
 def test_evaluate_prints_a_table_and_plots(run):
     result = run("evaluate data.csv -n 6 --plot budgets.png")
     methods = [line.split()[0] for line in result.out.splitlines()[1:]]
-    assert methods == ["condensed", "random", "all"]
+    assert methods == ["condensed", "random", "constant", "all"]
     with Image.open("budgets.png") as picture:
         assert picture.format == "PNG"
 
@@ -385,6 +385,9 @@ def test_quantize_writes_what_the_library_finds(run, mode):
         ("evaluate data.csv -n 2", "error: -n 2 is too few", 1),
         ("condense data.csv -o o.csv -n 150%", "a share", 2),
         ("condense data.csv", "--output", 2),
+        ("condense data.csv -o o.csv --resample cells", "prototypes", 2),
+        ("condense data.csv -o o.csv --resample rows --classifier", "--snap", 1),
+        ("condense data.csv -o o.npz --resample rows", "holds no rows", 1),
         ("info data.csv", "Cannot load a condensate", 1),
         ("quantize data.csv -o o.png", "cannot identify image", 1),
         ("quantize data.csv -o o.png -n 257", "from 1 to 256", 2),

@@ -5,22 +5,67 @@ from argparse import Namespace
 
 import numpy as np
 
-from fastcondense.cli.loading import read_table
+from fastcondense.cli.columns import unused_name
+from fastcondense.cli.loading import LoadedTable, load_table, read_table
 from fastcondense.cli.models import TableModel, describe, save_model, settings_from
+from fastcondense.cli.output import write_arrow
 from fastcondense.cli.paths import PROTOTYPES, check_output
-from fastcondense.condense.pipeline import condense
+from fastcondense.cli.readers import open_input
+from fastcondense.condense.pipeline import Condensed, condense
 from fastcondense.kernels import threads
 
 
 def run(options: Namespace) -> None:
     start = time.perf_counter()
     check_output(options.output, PROTOTYPES, [options.input])
-    X, codes, classes, layout, named = read_table(options)
-    names, rng = tuple(layout.feature_names) if named else None, np.random.default_rng(options.seed)
+    if _writes_rows(options):
+        data, result = _write_rows(options)
+        n_chosen = np.bincount(data.codes[result.sample_indices], minlength=len(data.classes))
+    else:
+        data, n_chosen = read_table(options), None
+        # A condensate is no training set, so its classes need not keep their rates.
+        result = _fit(data, options, options.resample if _is_condensate(options) else "prototypes")
+        save_model(TableModel(result.condensate, data.layout), options)
+    model, seconds = TableModel(result.condensate, data.layout), time.perf_counter() - start
+    print(describe(model, np.bincount(data.codes), n_chosen, time=f"{seconds:.1f} s"))
+
+
+def _is_condensate(options: Namespace) -> bool:
+    return options.output.suffix.lower() == ".npz"
+
+
+def _writes_rows(options: Namespace) -> bool:
+    if _is_condensate(options):
+        obstacle = "A condensate (.npz) holds no rows. Name a table as the output"
+    elif options.classifier and not options.snap:
+        obstacle = "--classifier places prototypes, which are not rows. Add --snap"
+    else:
+        return options.resample != "prototypes"
+    if options.resample == "rows":
+        raise ValueError(f"{obstacle}, or leave out --resample rows.")
+    return False
+
+
+def _write_rows(options: Namespace) -> tuple[LoadedTable, Condensed]:
+    with open_input(options) as source:  # Open throughout, so that it is unpacked only once.
+        data = load_table(source, options)
+        result = _fit(data, options, "rows")
+        chosen, weights = result.sample_indices, result.sample_weight
+        assert chosen is not None
+        order = np.argsort(chosen, kind="stable")  # Snapped rows come by class.
+        rows = chosen[order]
+        table = source.take(rows if data.file_rows is None else data.file_rows[rows])
+    if options.weights:
+        table = table.append_column(unused_name("weight", table.column_names), [weights[order]])
+    write_arrow(iter([table]), options)
+    return data, result
+
+
+def _fit(data: LoadedTable, options: Namespace, resample: str | None) -> Condensed:
+    names = tuple(data.layout.feature_names) if data.named else None
+    resample = None if options.classifier else resample  # `PrototypeClassifier` has none.
+    settings = settings_from(options, snap=options.snap, resample=resample)
+    rng = np.random.default_rng(options.seed)
     # The estimators' driver, as they themselves would import scikit-learn.
-    with threads.use(None, X):
-        settings = settings_from(options, snap=options.snap)
-        result = condense(X, codes, None, settings, rng, names=names, classes=classes)
-    model = TableModel(result.condensate, layout)
-    save_model(model, options)
-    print(describe(model, np.bincount(codes), time=f"{time.perf_counter() - start:.1f} s"))
+    with threads.use(None, data.X):
+        return condense(data.X, data.codes, None, settings, rng, names=names, classes=data.classes)

@@ -30,8 +30,6 @@ _UNSUPPORTED = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".npy", ".zip")
 def open_input(options: Namespace, layout: TableLayout | None = None) -> Iterator[InputFile]:
     """The command's input. A sparse file has the columns of `layout`, even those it never uses."""
     path = options.input
-    if not path.stat().st_size or not path.is_file():
-        raise ValueError(f"{path} is {'empty' if path.is_file() else 'not a regular file'}.")
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             yield _open(path, options, layout, Path(scratch))
@@ -50,6 +48,12 @@ def _open(path: Path, options: Namespace, layout: TableLayout | None, scratch: P
     suffix = path.suffix.lower()
     if suffix in _UNSUPPORTED:
         raise ValueError(f"Cannot read {suffix} files. Save {path} as CSV or Parquet.")
+    if path.is_fifo():  # Every format is read more than once.
+        with path.open("rb") as pipe, (path := scratch / f"piped{suffix}").open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+    if not path.stat().st_size or not path.is_file():
+        fault = "empty" if path.is_file() else "not a regular file"
+        raise ValueError(f"{options.input} is {fault}.")
     if suffix in (".parquet", ".pq"):
         return open_parquet(path, options.decimal_comma)
     if suffix == ".npz":

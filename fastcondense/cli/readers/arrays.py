@@ -53,6 +53,9 @@ class Arrays:
             values = X.take(numbers, axis=1).astype(float_type(X), copy=False)
             yield InputBatch(values, list(map(_as_written, written)))
 
+    def take(self, rows: np.ndarray) -> pa.Table:
+        return pa.table(list(map(_as_written, [*self._X[rows].T, self._y[rows]])), self.names)
+
 
 def _unpacked(archive: zipfile.ZipFile, name: str, scratch: Path) -> np.ndarray:
     """On disk, as an array may be larger than memory."""

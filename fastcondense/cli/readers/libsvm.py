@@ -4,11 +4,14 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fastcondense.cli.columns import TableLayout, number_of, numbered
 from fastcondense.cli.input_file import InputBatch
+from fastcondense.cli.readers.picking import picked
 from fastcondense.inputs import check_center_values
 
 _ROW = re.compile(r"[^\s;]+(\s+(\d+|qid):[^\s:,;]+)+")
@@ -47,24 +50,33 @@ class Libsvm:
         self.head: list[tuple[str, ...]] = []
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
-        from sklearn.datasets import load_svmlight_file  # Slower to import than most jobs take.
-
         for rows in _rows(self._path, _BATCH_LETTERS):
-            labels = [row.split(maxsplit=1)[0] for row in rows]
-            # scikit-learn would make floats of the labels, so it is given none.
-            bare = "\n".join(f"0{r[len(label) :]}" for r, label in zip(rows, labels, strict=True))
-            try:
-                X, _ = load_svmlight_file(
-                    io.BytesIO(bare.encode()),
-                    n_features=len(self._indices),
-                    zero_based=self._indices.start == 0,
-                )
-            except ValueError as error:
-                raise ValueError(f"The input is not valid LIBSVM: {error}") from error
-            if stray := next((label for label in labels if ":" in label or "," in label), None):
-                raise ValueError(f"A LIBSVM row starts with {stray!r}, which is not one label.")
+            X, labels = self._parsed(rows)
             written = (labels if c == self.label else X[:, [c]].toarray().ravel() for c in texts)
             yield InputBatch(X[:, numbers], [pa.array(column) for column in written])
+
+    def take(self, rows: np.ndarray) -> pa.Table:
+        found = picked(_rows(self._path, _BATCH_LETTERS), rows)
+        X, labels = self._parsed([lines[place] for lines, places in found for place in places])
+        return pa.table([*X.toarray().T, labels], self.names)
+
+    def _parsed(self, rows: list[str]) -> tuple[Any, list[str]]:
+        from sklearn.datasets import load_svmlight_file  # Slower to import than most jobs take.
+
+        labels = [row.split(maxsplit=1)[0] for row in rows]
+        # scikit-learn would make floats of the labels, so it is given none.
+        bare = "\n".join(f"0{r[len(label) :]}" for r, label in zip(rows, labels, strict=True))
+        try:
+            X, _ = load_svmlight_file(
+                io.BytesIO(bare.encode()),
+                n_features=len(self._indices),
+                zero_based=self._indices.start == 0,
+            )
+        except ValueError as error:
+            raise ValueError(f"The input is not valid LIBSVM: {error}") from error
+        if stray := next((label for label in labels if ":" in label or "," in label), None):
+            raise ValueError(f"A LIBSVM row starts with {stray!r}, which is not one label.")
+        return X, labels
 
 
 def _width(layout: TableLayout) -> int:

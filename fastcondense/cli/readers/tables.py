@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastcondense.cli.input_file import InputBatch
+from fastcondense.cli.readers.picking import picked
 from fastcondense.cli.readers.shape import HEAD_ROWS, MISSING, TOO_LONG, find_shape, is_number
 from fastcondense.inputs import block_rows
 
@@ -59,6 +60,7 @@ def open_parquet(path: Path, decimal_comma: bool) -> "SqlTable":
     aliases = ", ".join(_aliases(range(len(schema))))
     rows = f"read_parquet($path, hive_partitioning = false) t({aliases})"
     table = SqlTable(rows, {"path": _literal(path)}, schema.names, schema.types, decimal_comma)
+    table.parquet = path
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     table.row_names = [column for column, name in enumerate(schema.names) if name in index]
     table.head = table.cells("coalesce(COLUMNS(*)::VARCHAR, '')", HEAD_ROWS)
@@ -77,6 +79,7 @@ class SqlTable:
     row_names: Sequence[int] = ()
     head: list[tuple[str, ...]] = field(default_factory=list)
     label: int | None = None
+    parquet: Path | None = None
 
     def batches(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[InputBatch]:
         selected = ", ".join([self._numbers(numbers), *map(self._text, texts)])
@@ -88,6 +91,12 @@ class SqlTable:
                 raise self._not_a_number(done + row, numbers[position])
             yield InputBatch(values.to_numpy().reshape(-1, len(numbers)), batch.columns[1:])
             done += len(batch)
+
+    def take(self, rows: np.ndarray) -> pa.Table:
+        if self.parquet:  # DuckDB would change some types, and lose pandas' index.
+            with self.parquet.open("rb") as file:
+                return _taken(pq.ParquetFile(file).iter_batches(block_rows(len(self.names))), rows)
+        return _taken(self._stream("*", len(self.names)), rows).rename_columns(self.names)
 
     def cells(self, selected: str, count: int, start: int = 0) -> list[tuple[str, ...]]:
         """Some rows, column by column."""
@@ -151,6 +160,18 @@ class SqlTable:
             remedies.append("If that comma is a decimal one, pass --decimal-comma.")
         otherwise = "Correct it, leave the column out with --drop, or name it with --label."
         return " ".join(remedies) or otherwise
+
+
+def _taken(batches: Iterable[pa.RecordBatch], rows: np.ndarray) -> pa.Table:
+    return pa.Table.from_batches(_take(batch, places) for batch, places in picked(batches, rows))
+
+
+def _take(batch: pa.RecordBatch, places: np.ndarray) -> pa.RecordBatch:
+    try:
+        return batch.take(places)
+    except pa.ArrowNotImplementedError:  # For string views, which can only be sliced.
+        columns = [pa.concat_arrays([cells.slice(p, 1) for p in places]) for cells in batch.columns]
+        return pa.record_batch(columns, schema=batch.schema)
 
 
 def _aliases(columns: Iterable[int]) -> list[str]:
