@@ -1,11 +1,13 @@
 """The report on accuracy and cost."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import coo_array
 from sklearn.datasets import make_moons
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
@@ -21,8 +23,9 @@ def report():
 
 
 @pytest.mark.statistical
-def test_each_budget_stands_beside_random_rows_of_its_size(report):
-    small, random, large, _, everything = report.results
+def test_each_budget_stands_beside_random_rows_of_its_size():
+    report = fc.evaluate(X, Y, [10, 0.02], GaussianNB(), train_on="samples", random_state=0)
+    small, random, _, large, *_, everything = report.results
     assert (small.rows, large.rows, everything.rows) == (10, 60, 3000)
     assert 0 <= small.bytes - random.bytes < 24
     assert (small.row_compression, small.byte_compression) == (300, 3000 * 24 / small.bytes)
@@ -30,13 +33,70 @@ def test_each_budget_stands_beside_random_rows_of_its_size(report):
     assert abs(large.accuracy - everything.accuracy) < 0.02
 
 
+class Counting(GaussianNB):
+    def fit(self, X, y):
+        self.rows_ = len(y)
+        return super().fit(X, y)
+
+
+def rows_seen(model, X, y):
+    return getattr(model, "rows_", 0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "rival", "rows"),
+    [
+        ({}, "random", 20),
+        ({"n_samples": 500}, "equal rows", 500),
+        ({"train_on": "samples"}, "equal rows", 3000),
+        ({"train_on": "prototypes"}, "equal rows", 20),
+    ],
+)
+def test_a_rival_gets_as_many_rows_as_the_learner(settings, rival, rows):
+    report = fc.evaluate(X, Y, 20, Counting(), scoring=rows_seen, random_state=0, **settings)
+    seen = {result.method: result.score for result in report.results}
+    assert seen["condensed"] == seen[rival] == rows
+    assert [result.train_rows for result in report.results] == list(seen.values())
+
+
+def test_chosen_rows_count_as_their_own_bytes(report):
+    small, random = report.results[:2]
+    assert (small.rows, small.bytes) == (random.rows, random.bytes) == (10, 240)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_constant_is_the_commonest_class():
+    constant = fc.evaluate(X, Y, 20, GaussianNB(), scoring="precision", random_state=0).results[-2]
+    assert constant.accuracy == pytest.approx(0.75, abs=0.002)
+    assert (constant.balanced_accuracy, constant.score) == (0.5, 0)
+
+
+def test_repeats_give_the_mean_and_spread_of_single_runs():
+    run = partial(fc.evaluate, X, Y, 20, GaussianNB(), scoring="roc_auc")
+    rng = np.random.default_rng(0)
+    singles = [run(random_state=rng).results[0] for _ in range(3)]
+    report = run(n_repeats=3, random_state=np.random.default_rng(0))
+    for name in ("accuracy", "balanced_accuracy", "score"):
+        values = [getattr(single, name) for single in singles]
+        figures = report.to_frame().loc[0, [name, f"{name}_std"]].tolist()
+        assert figures == pytest.approx([np.mean(values), np.std(values, ddof=1)])
+    first = report.results[0]
+    assert first.score_std > 0
+    assert f"{first.score:.3f} +-{first.score_std:.3f}" in str(report)
+
+
+def test_a_scoring_that_does_not_suit_the_labels():
+    with pytest.raises(ValueError, match="scoring failed"):
+        fc.evaluate(X, np.arange(len(X)) % 3, scoring="f1")
+
+
 def test_table_and_frame(report):
     lines, frame = str(report).splitlines(), report.to_frame()
-    assert len(lines) == 6
+    assert len(lines) == 7
     assert len(set(map(len, lines))) == 1
     assert "nan" not in str(report)
-    assert frame["method"].tolist() == ["condensed", "random"] * 2 + ["all rows"]
-    assert list(map(repr, frame["budget"])) == ["10", "10", "0.02", "0.02", "None"]
+    assert frame["method"].tolist() == ["condensed", "random"] * 2 + ["constant", "all rows"]
+    assert list(map(repr, frame["budget"])) == ["10", "10", "0.02", "0.02", "None", "None"]
 
 
 def test_a_seed_repeats_all_but_the_times(report):
@@ -53,8 +113,12 @@ def test_the_default_forest_scores_alike_on_any_number_of_threads():
 def test_given_test_rows_and_frames():
     frame, y = pd.DataFrame(X, columns=["a", "b"]), np.array(["no", "yes"], object)[Y]
     test = frame[:500], y[:500]
-    everything = fc.evaluate(frame[500:], y[500:], "sqrt", GaussianNB(), test_data=test).results[-1]
-    predicted = GaussianNB().fit(frame[500:], y[500:]).predict(test[0])
+    report = fc.evaluate(
+        frame[500:], y[500:], "sqrt", GaussianNB(), scoring="roc_auc", test_data=test
+    )
+    everything, model = report.results[-1], GaussianNB().fit(frame[500:], y[500:])
+    predicted, chances = model.predict(test[0]), model.predict_proba(test[0])[:, 1]
+    assert everything.score == pytest.approx(roc_auc_score(test[1], chances))
     assert everything.accuracy == (predicted == test[1]).mean()
     assert everything.balanced_accuracy == pytest.approx(
         balanced_accuracy_score(test[1], predicted)
@@ -70,6 +134,10 @@ def test_a_class_of_one_row_stays_in_training():
     ("settings", "message"),
     [
         ({"budgets": []}, "budgets is empty"),
+        ({"n_repeats": 0}, "n_repeats"),
+        ({"scoring": "auc"}, "scoring='auc' is not"),
+        ({"scoring": ["f1"]}, "not the name of one"),
+        ({"train_on": "rows", "n_samples": 9}, "n_samples needs"),
         ({"test_size": 1}, "leaves 0 rows"),
         ({"test_data": (X[:, :1], Y)}, "same columns"),
         ({"test_data": (X, Y[:5])}, "4000 rows and 5 labels"),
@@ -80,16 +148,19 @@ def test_bad_settings(settings, message):
         fc.evaluate(X, Y, **settings)
 
 
-def test_sparse_rows_score_as_dense_ones():
+@pytest.mark.parametrize("train_on", ["rows", "samples"])
+def test_sparse_rows_score_as_dense_ones(train_on):
     rows, labels = tangle(900)
     one, other = (
-        fc.evaluate(table, labels, 9, SVC(), random_state=0).results
+        fc.evaluate(
+            table, labels, 9, SVC(), scoring="f1_macro", train_on=train_on, random_state=0
+        ).results
         for table in (coo_array(rows), rows)
     )
-    for i in (0, 2):
-        assert one[i].accuracy == other[i].accuracy
+    for i in (0, -1):
+        assert (one[i].accuracy, one[i].score) == (other[i].accuracy, other[i].score)
     assert one[0].reconstruction_error == other[0].reconstruction_error
-    assert one[2].bytes > other[2].bytes  # These have no zeros to leave out.
+    assert one[-1].bytes > other[-1].bytes  # These have no zeros to leave out.
 
 
 def test_a_large_memmap_is_refused(tmp_path, monkeypatch):

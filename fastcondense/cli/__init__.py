@@ -13,7 +13,12 @@ from fastcondense.cli.parser import make_parser
 
 _FROM_THE_EXTRA = ("duckdb", "pyarrow", "PIL")
 # How the library's messages start, and how the command's do.
-_OWN_WORDS = {"n_prototypes=": "-n ", "n=": "-n ", "test_size=0.25": "Holding out a quarter"}
+_OWN_WORDS = {
+    "n_prototypes=": "-n ",
+    "n=": "-n ",
+    "scoring=": "--scoring ",
+    "test_size=0.25": "Holding out a quarter",
+}
 # What terminals, `kill` and job schedulers end a process with. Each system has only some.
 _STOPS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK", "SIGXCPU", "SIGALRM", "SIGUSR1", "SIGUSR2")
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 1, 130, 141

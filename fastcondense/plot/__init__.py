@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("matplotlib") is None:
-    raise ImportError("fastcondense.plot needs matplotlib: pip install 'fastcondense[plot]'")
+    raise ImportError("fastcondense.plot needs matplotlib: pip install matplotlib")
 
 from fastcondense.plot.curves import budgets, elbow, history, silhouette
 from fastcondense.plot.maps import cells, clusters

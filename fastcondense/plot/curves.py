@@ -1,14 +1,17 @@
 """Scores against rounds and against budgets."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from fastcondense.evaluation import Evaluation
+from fastcondense.evaluation.report import SCORES, Evaluation
 from fastcondense.inputs import check_choice
 from fastcondense.plot.common import axes, class_legend, colours, fitted
+
+_METHODS = {"condensed": "condensed", "random": "random rows", "equal rows": "as many random rows"}
 
 
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -46,15 +49,17 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None = None) -> Axes:
-    """Draw a score against each budget's bytes.
+def budgets(evaluation: Evaluation, *, score: str | None = None, ax: Axes | None = None) -> Axes:
+    """Draw a score against each budget's bytes, beside its rivals.
+
+    Error bars, and the band around all rows, reach one standard deviation over the repeats.
 
     Parameters
     ----------
     evaluation : Evaluation
         What `evaluate` returned.
-    score : {"accuracy", "balanced_accuracy"}
-        The score to draw.
+    score : {"accuracy", "balanced_accuracy", "score"} or None
+        What to draw. "score" is the evaluation's `scoring`, and the default if it had one.
     ax : matplotlib Axes or None
         Where to draw. By default, on a new figure.
 
@@ -70,23 +75,39 @@ def budgets(evaluation: Evaluation, *, score: str = "accuracy", ax: Axes | None 
     >>> X, y = load_iris(return_X_y=True)
     >>> ax = fc.plot.budgets(fc.evaluate(X, y, [6, 12]))
     """
-    check_choice("score", score, ("accuracy", "balanced_accuracy"))
-    ax = axes(ax)
-    *results, everything = evaluation.results
-    for method, label in (("condensed", "condensed (prototypes)"), ("random", "random rows")):
-        own = sorted((r.bytes, getattr(r, score), r.rows) for r in results if r.method == method)
-        ax.plot(*np.transpose(own)[:2], marker="o", label=label)
+    if score is None:
+        score = "score" if evaluation.scoring else "accuracy"
+    check_choice("score", score, SCORES)
+    name = evaluation.scoring if score == "score" else score.replace("_", " ")
+    if name is None:
+        raise ValueError("score='score' needs an evaluation that was given a scoring.")
+    ax, figures = axes(ax), attrgetter(score, f"{score}_std")
+    *results, constant, everything = evaluation.results
+    for method, label in _METHODS.items():
+        own = sorted((r.bytes, *figures(r), r.rows) for r in results if r.method == method)
+        if own:
+            sizes, means, spreads, _ = np.transpose(own)
+            bars = None if np.isnan(spreads).all() else spreads
+            ax.errorbar(sizes, means, bars, marker="o", capsize=3, label=label)
         if method == "condensed":
-            for x, y, count in own:
-                ax.annotate(f"{count:,}", (x, y), (0, -15), textcoords="offset points", ha="center")
-    label = f"all {everything.rows:,} rows"
-    ax.axhline(getattr(everything, score), color="0.4", linestyle="--", label=label)
-    ax.set(xscale="log", xlabel="size", ylabel=score.replace("_", " "))
+            for x, y, _, count in own:
+                ax.annotate(f"{count:,}", (x, y), (-5, 5), textcoords="offset points", ha="right")
+    mean, spread = figures(everything)
+    ax.axhline(mean, color="0.4", linestyle="--", label=f"all {everything.rows:,} rows")
+    if spread > 0:
+        ax.axhspan(mean - spread, mean + spread, color="0.4", alpha=0.15, linewidth=0)
+    ax.set(xscale="log", xlabel="size", ylabel=name)
     ax.margins(0.1)
+    # A constant far below would flatten the curves, so only the legend is sure to show it.
+    ax.set_ylim(ax.get_ylim())
+    floor = getattr(constant, score)
+    label = f"constant: {floor:.3f}" if score == "score" else f"constant: {floor:.1%}"
+    ax.axhline(floor, color="0.4", linestyle=":", label=label)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter(EngFormatter("B"))
     ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if score != "score":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend()
     return ax
 

@@ -69,6 +69,18 @@ def test_budgets(ax):
     report = fc.evaluate(X, Y, [20, 4], GaussianNB(), random_state=0)
     fc.plot.budgets(report, ax=ax)
     assert list(ax.lines[0].get_ydata()) == [report.results[i].accuracy for i in (2, 0)]
+    with pytest.raises(ValueError, match="given a scoring"):
+        fc.plot.budgets(report, score="score", ax=ax)
+
+
+def test_budgets_with_a_scoring_and_error_bars(ax):
+    report = fc.evaluate(X, Y, 20, GaussianNB(), scoring="roc_auc", n_repeats=3, random_state=0)
+    fc.plot.budgets(report, ax=ax)
+    for bars, result in zip(ax.collections, report.results[:2], strict=True):
+        ends = result.score + np.array([-1, 1]) * result.score_std
+        assert bars.get_segments()[0][:, 1] == pytest.approx(ends)
+    assert ax.get_ylabel() == "roc_auc"
+    assert "constant: 0.500" in ax.get_legend_handles_labels()[1]
 
 
 def test_pictures(ax):

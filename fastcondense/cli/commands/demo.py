@@ -1,4 +1,4 @@
-"""Condense three small data sets, and train an MLP on the result and on all rows."""
+"""Condense three small data sets, and train an MLP on the result, on random rows and on all."""
 
 import time
 import warnings
@@ -9,10 +9,11 @@ from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
+from sklearn.utils import resample
 
 from fastcondense.estimators.condenser import Condenser
 
-_LINE = "{:<9}{:<12}{:>7}{:>11}{:>10}{:>11}{:>9}"
+_LINE = "{:<9}{:<13}{:>7}{:>11}{:>10}{:>11}{:>9}"
 
 
 def run(options: Namespace) -> None:
@@ -25,12 +26,16 @@ def run(options: Namespace) -> None:
     print(_LINE.format("data", "MLP on", "rows", "size", "accuracy", "condense", "train"))
     for name, (X, y, share) in tasks.items():
         X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
-        condenser = Condenser(share, random_state=0).fit(X, y)  # Keeps compiling out of the time.
-        start = time.perf_counter()
-        small = condenser.fit_resample(X, y)
-        condensing = f"{time.perf_counter() - start:.2f} s"
         print(_LINE.format(name, "all rows", *_figures((X, y), (X_test, y_test), "")))
-        print(_LINE.format(name, "prototypes", *_figures(small, (X_test, y_test), condensing)))
+        for kind, label in (("prototypes", "prototypes"), ("rows", "chosen rows")):
+            condenser = Condenser(share, resample=kind, random_state=0)
+            condenser.fit(X, y)  # Keeps compiling out of the time.
+            start = time.perf_counter()
+            small = condenser.fit_resample(X, y)
+            condensing = f"{time.perf_counter() - start:.2f} s"
+            print(_LINE.format(name, label, *_figures(small, (X_test, y_test), condensing)))
+        random = resample(X, y, n_samples=len(small[1]), replace=False, stratify=y, random_state=0)
+        print(_LINE.format(name, "random rows", *_figures(random, (X_test, y_test), "")))
 
 
 def _figures(train: tuple[Any, Any], test: tuple[Any, Any], condensing: str) -> list[str]:

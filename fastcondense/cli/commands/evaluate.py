@@ -23,6 +23,8 @@ def run(options: Namespace) -> None:
         X,
         data.codes,
         *budgets,
+        scoring=options.scoring,
+        n_repeats=options.repeats,
         condenser=Condenser(device=options.device),
         random_state=options.seed,
     )

@@ -1,0 +1,131 @@
+"""Set each budget beside its rivals, over several splits."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from fastcondense.estimators.condensed import seeded_condenser
+from fastcondense.estimators.learners import Recipe
+from fastcondense.evaluation.report import Evaluation, averaged
+from fastcondense.evaluation.splitting import split
+from fastcondense.evaluation.trial import Scorer, Trial
+from fastcondense.inputs import as_generator, check_number
+from fastcondense.kernels import threads
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    budgets: Any = (0.005, 0.02, 0.08),
+    estimator: Any = None,
+    *,
+    scoring: str | Scorer | None = None,
+    n_repeats: int = 1,
+    condenser: Any = None,
+    train_on: str | None = None,
+    n_samples: int | None = None,
+    test_size: float = 0.25,
+    test_data: tuple[Any, Any] | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Evaluation:
+    """Score a learner on held-out rows, after training it on condensed data of each budget.
+
+    Each budget stands beside stratified random subsets of as many rows and of as many bytes, which
+    are one subset if the learner trains on chosen rows. A constant prediction and training on all
+    rows come last.
+
+    Parameters
+    ----------
+    X, y : array-like
+        The rows and their labels, dense or sparse, in memory.
+    budgets : a value of `n_prototypes`, or several
+        The sizes to try.
+    estimator : classifier or None
+        By default a random forest, which needs no scaling.
+    scoring : str, callable or None
+        A further score: the name of a scikit-learn scorer, or `scorer(model, X, y)`.
+    n_repeats : int
+        How many times to split, condense and train. Figures are means over the repeats, and with
+        two or more each score has a standard deviation.
+    condenser : Condenser or None
+        Its settings are used with each budget.
+    train_on : {"rows", "samples", "prototypes", "weighted"} or None
+        As in `CondensedClassifier`. By default "rows", or "samples" if `n_samples` is given.
+    n_samples : int or None
+        Rows to draw from the cells, for `train_on="samples"`.
+    test_size : float
+        The share of each class to hold out. A class's last row is never held out.
+    test_data : (X_test, y_test) or None
+        Score on these, and hold nothing out.
+    random_state : int, Generator, RandomState or None
+        Give an int for results that repeat.
+    n_jobs : int or None
+        Threads for the default forest, and for a condenser that sets none.
+
+    Returns
+    -------
+    Evaluation
+        It prints as a table, and has `results` and `to_frame`.
+
+    Examples
+    --------
+    >>> import fastcondense as fc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [result.method for result in fc.evaluate(X, y, 9).results]
+    ['condensed', 'random', 'constant', 'all rows']
+    """
+    single = isinstance(budgets, str | Mapping) or not isinstance(budgets, Iterable)
+    budgets = [budgets] if single else list(budgets)
+    if not budgets:
+        raise ValueError("budgets is empty: give at least one.")
+    check_number("n_repeats", n_repeats, 1, whole=True)
+    if train_on is None:
+        train_on = "rows" if n_samples is None else "samples"
+    if train_on == "rows" and n_samples is not None:
+        raise ValueError("n_samples needs train_on='samples': with 'rows', budgets set the rows.")
+    scorer, name = _scorer(scoring)
+    rng, repeats = as_generator(random_state), []
+    with threads.use(n_jobs):
+        for repeat in range(n_repeats):
+            seed = int(rng.integers(2**31))
+            forest = _Forest(random_state=seed, n_jobs=threads.count())
+            recipe = Recipe(forest if estimator is None else estimator, train_on, n_samples)
+            recipe.check()
+            own = recipe.prepare(seeded_condenser(condenser, seed))
+            if own.n_jobs is None:
+                own.set_params(n_jobs=threads.count())
+            trial = Trial(*split(X, y, test_size, test_data, rng), recipe, scorer)
+            constant = trial.constant()  # First, so that a scoring unfit for y wastes no time.
+            if repeat == 0:  # Loading or compiling kernels is no cost of a budget.
+                own.set_params(n_prototypes=budgets[0]).fit(*trial.train)
+            results = []
+            for budget in budgets:
+                condensed = trial.condensed(own.set_params(n_prototypes=budget), rng)
+                results += [condensed, *trial.rivals(condensed)]
+            repeats.append([*results, constant, trial.everything()])
+    return Evaluation(tuple(map(averaged, zip(*repeats, strict=True))), name)
+
+
+def _scorer(scoring: Any) -> tuple[Scorer | None, str | None]:
+    """The scorer, and its name in tables and plots."""
+    if scoring is None:
+        return None, None
+    if callable(scoring):
+        return scoring, "score"
+    if not (isinstance(scoring, str) and scoring in get_scorer_names()):
+        raise ValueError(
+            f"scoring={scoring!r} is not the name of one of scikit-learn's scorers, such as "
+            "roc_auc, f1_macro or neg_log_loss."
+        )
+    return get_scorer(scoring), scoring
+
+
+class _Forest(RandomForestClassifier):
+    """It grows on threads but votes on one, as they would add the votes up in any order."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return super().fit(X, y, sample_weight).set_params(n_jobs=1)
