@@ -56,7 +56,7 @@ USES = {
     "stream": lambda X, y: fc.PrototypeClassifier(3, random_state=0).partial_fit(X, y).predict(X),
     "nearest": lambda X, y: fc.nearest(X, X)[1],
     "condensate": lambda X, y: condensate().predict(X),
-    "evaluate": lambda X, y: fc.evaluate(X, y, 3, GaussianNB(), random_state=0).results[2].accuracy,
+    "evaluate": lambda X, y: fc.evaluate(X, y, 9, GaussianNB(), random_state=0).results[3].accuracy,
     "cells": lambda X, y: drawn(fc.plot.cells, condensate(), X, y),
     "clusters": lambda X, y: clusters(X),
 }
