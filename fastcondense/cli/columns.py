@@ -150,7 +150,10 @@ def _is_feature(source: InputFile, column: int, first: bool) -> bool:
     whole = len(cells) >= _FEWEST_TO_JUDGE and all(map(str.isdecimal, cells))
     counts_up = whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
     distinct = len(set(cells)) / max(len(cells), 1)
-    if cells and not any(cells) and name == f"column{column + 1}":
+    # Among the rows that `condense` wrote, a column may have moved, and a count has gaps.
+    unnamed = bool(cells and re.fullmatch(r"column\d+", name))
+    counts_up |= unnamed and source.named and are_rising(cells)
+    if unnamed and not any(cells):
         note(f"Leaving out {name!r}, which has no name and starts empty. --keep uses it.")
         return False
     if column in source.row_names or (is_id_name(name) and distinct > 0.5) or (counts_up and first):

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
+from fastcondense.cli.chosen import chosen_table
 from fastcondense.cli.columns import unused_name
 from fastcondense.cli.loading import LoadedTable, load_table, read_table
 from fastcondense.cli.models import TableModel, describe, save_model, settings_from
@@ -53,10 +54,9 @@ def _write_rows(options: Namespace) -> tuple[LoadedTable, Condensed]:
         chosen, weights = result.sample_indices, result.sample_weight
         assert chosen is not None
         order = np.argsort(chosen, kind="stable")  # Snapped rows come by class.
-        rows = chosen[order]
-        table = source.take(rows if data.file_rows is None else data.file_rows[rows])
+        table = chosen_table(source, data, chosen[order], options)
     if options.weights:
-        table = table.append_column(unused_name("weight", table.column_names), [weights[order]])
+        table = table.append_column(unused_name("weight", data.layout.names), [weights[order]])
     write_arrow(iter([table]), options)
     return data, result
 

@@ -1,0 +1,63 @@
+"""The chosen rows of an input, as the output should hold them."""
+
+import json
+from argparse import Namespace
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from fastcondense.cli.columns import find
+from fastcondense.cli.console import listed, note
+from fastcondense.cli.input_file import InputFile
+from fastcondense.cli.loading import LoadedTable
+from fastcondense.inputs import dense
+
+_NUMERIC = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+_LARGEST_EXACT = 2**53  # Beyond it every float is whole, whatever was written.
+
+
+def chosen_table(
+    source: InputFile, data: LoadedTable, rows: np.ndarray, options: Namespace
+) -> pa.Table:
+    """These sorted rows of `data`, with every column of the input that was not dropped."""
+    table = source.take(rows if data.file_rows is None else data.file_rows[rows])
+    typed = _as_fitted(table, data, rows) if options.output.suffix.lower() == ".parquet" else {}
+    dropped = find(source, options.drop)
+    changed = [c for c, cells in typed.items() if cells.type != table.field(c).type]
+    table = _without_pandas_types(table, {source.names[c] for c in (*dropped, *changed)})
+    for column, cells in typed.items():
+        table = table.set_column(column, table.field(column).with_type(cells.type), cells)
+    written = sorted({*range(len(source.names))} - {*dropped})
+    if unused := sorted({*written} - {*data.layout.features, data.layout.label}):
+        names = listed([source.names[column] for column in unused])
+        note(f"The rows are still written with {names}. --drop keeps a column out of the output.")
+    return table.select(written)
+
+
+def _as_fitted(table: pa.Table, data: LoadedTable, rows: np.ndarray) -> dict[int, pa.Array]:
+    """The features and the label that are text in the input, as the fit read them."""
+    typed = {
+        column: _numbers(values)
+        for column, values in zip(data.layout.features, dense(data.X[rows]).T, strict=True)
+        if not any(is_kind(table.field(column).type) for is_kind in _NUMERIC)
+    }
+    if table.field(data.layout.label).type == pa.string():  # Spaces must not split a class.
+        typed[data.layout.label] = pa.array(data.classes[data.codes[rows]])
+    return typed
+
+
+def _numbers(values: np.ndarray) -> pa.Array:
+    whole = ((values == np.trunc(values)) & (abs(values) <= _LARGEST_EXACT)).all()
+    return pa.array(values.astype(np.int64) if whole else values)
+
+
+def _without_pandas_types(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """pandas' metadata would still name a dropped column, and turn numbers back into text."""
+    if not names or not (frame := table.schema.pandas_metadata):
+        return table
+    frame["columns"] = [c for c in frame["columns"] if c.get("field_name") not in names]
+    # A range index is a dict here, and no column.
+    index = frame["index_columns"]
+    frame["index_columns"] = [i for i in index if isinstance(i, dict) or i not in names]
+    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(frame)})
