@@ -10,7 +10,6 @@ import numpy as np
 from fastcondense.data.dataset import Prototypes
 from fastcondense.data.memory import MemoryDataset
 from fastcondense.inputs import block_rows
-from fastcondense.kernels import threads
 from fastcondense.kernels.energy import Parts, improve_slots
 from fastcondense.kernels.jit import frozen
 from fastcondense.kernels.simd import LANES
@@ -51,14 +50,13 @@ def select_rows(
     cuts = _part_bounds(starts, codes, counts)
     room = np.maximum(np.ceil(dues[candidates] - 1e-9), 1) - starts[candidates]
     chosen, floats = [], _Floats(rows.X)
-    step = threads.count() * max(
-        block_rows(rows.X.shape[1]) // (_TARGETS * min(counts.max(), _PART)), 1
-    )
+    at_once = max(block_rows(rows.X.shape[1]), len(rows) // 8)  # Targets, to bound the memory.
+    step = max(at_once // (_TARGETS * int(np.clip(counts.max(), _FEWEST, _PART))), 1)
     for first in range(0, len(cuts) - 1, step):
         own = cuts[first : first + step + 1]
         among, toward = candidates.searchsorted(own), targets.searchsorted(own)
         c, t = slice(among[0], among[-1]), slice(toward[0], toward[-1])
-        found = _improve(
+        found = improve(
             floats[line[candidates[c]]],
             starts[candidates[c]],
             room[c],
@@ -107,7 +105,7 @@ def _systematic(ends: np.ndarray, rate: float) -> np.ndarray:
     return np.diff((ends * rate + 0.5).astype(np.int64), prepend=0).astype(np.int32)
 
 
-def _improve(
+def improve(
     candidates: np.ndarray,
     starts: np.ndarray,
     room: np.ndarray,

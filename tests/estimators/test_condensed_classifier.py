@@ -40,7 +40,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 @pytest.mark.statistical
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ["rows", *WAYS])
 def test_it_learns_and_leaves_its_parts_unfitted(way):
     model = fitted(SVC(C=10), condenser=fc.Condenser(40), train_on=way)
     assert model.score(X, Y) > 0.95
@@ -75,7 +75,9 @@ def test_a_setting_out_of_reach_is_reported():
 
 def test_rare_classes_are_topped_up():
     y = np.arange(1000) < 40
-    model = fc.CondensedClassifier(GaussianNB(), n_samples=700, random_state=0).fit(X, y)
+    model = fc.CondensedClassifier(
+        GaussianNB(), train_on="samples", n_samples=700, random_state=0
+    ).fit(X, y)
     assert model.estimator_.class_count_.tolist() == [668, 32]
 
 
@@ -91,19 +93,22 @@ def test_a_search_with_memory_condenses_once_a_fold_and_never_its_test_rows(tmp_
     sizes, fit = [], fc.Condenser.fit
     monkeypatch.setattr(fc.Condenser, "fit", lambda c, X, *a: sizes.append(len(X)) or fit(c, X, *a))
     model = fc.CondensedClassifier(SVC(), memory=str(tmp_path))
-    GridSearchCV(model, {"estimator__C": [1, 10], "train_on": WAYS}, cv=2).fit(X, Y)
+    GridSearchCV(model, {"estimator__C": [1, 10], "train_on": ["samples", "weighted"]}, cv=2).fit(
+        X, Y
+    )
     assert sizes == [500, 500, 1000]
 
 
 def test_fine_tuning_adds_a_stratified_set_of_real_rows():
-    model = fitted(GaussianNB(), fine_tune=100, fine_tune_passes=2)
+    model = fitted(GaussianNB(), train_on="samples", fine_tune=100, fine_tune_passes=2)
     assert model.estimator_.class_count_.tolist() == [900 + 180, 100 + 20]
 
 
 @pytest.mark.parametrize(
     ("learner", "settings", "message"),
     [
-        (SVC(), {"train_on": "rows"}, "train_on must be"),
+        (SVC(), {"train_on": "cells"}, "train_on must be"),
+        (SVC(), {"condenser": fc.PrototypeClassifier()}, "needs a Condenser"),
         (SVC(), {"fine_tune": 10}, "partial_fit"),
         (SVC(), {"n_samples": 0}, "n_samples must be"),
         (SVC(), {"condenser": 0.02}, "condenser must be"),

@@ -105,7 +105,7 @@ def test_a_bad_column_is_named(use, frame, values):
 
 def test_arrow_keeps_its_names_and_types():
     table = pa.table({**COLUMNS, "kind": pa.array(LONG).dictionary_encode()})
-    condenser = fc.Condenser(3)
+    condenser = fc.Condenser(3, resample="prototypes")
     rows, labels = condenser.fit_resample(table.select(["a", "b"]), table["kind"])
     assert rows.column_names == list(condenser.condensate_.feature_names) == ["a", "b"]
     assert (labels.type, labels.to_pylist()) == (table["kind"].type, sorted(set(LONG)))
@@ -135,7 +135,9 @@ def test_string_dtype_elsewhere():
     labels = LONG.astype(StringDType())
     assert USES["evaluate"](X, labels) == 1
     assert_array_equal(USES["prototypes"](X, labels), LONG)
-    assert_array_equal(fc.Condenser(3).fit_resample(X, labels)[1], np.sort(labels[:3]), strict=True)
+    assert_array_equal(
+        np.sort(fc.Condenser(3).fit_resample(X, labels)[1]), np.sort(labels[:3]), strict=True
+    )
     for y in labels, da.from_array(labels, 20):
         assert fc.PrototypeClassifier(3).fit(rows := da.from_array(X, 25), y).score(rows, y) == 1
     with pytest.raises(ValueError, match="missing labels"):

@@ -74,7 +74,7 @@ def test_a_pipeline_trains_on_the_prototypes_alone():
 def test_an_integer_frame_comes_back_with_float_columns(library):
     X = library.DataFrame({"b": [0, 1, 8, 8], "a": [2, 2, 4, 7]})
     y = library.DataFrame({"kind": ["u", "u", "v", "v"]})["kind"]
-    X_small, y_small = fc.Condenser(2, rule=None).fit_resample(X, y)
+    X_small, y_small = fc.Condenser(2, rule=None, resample="prototypes").fit_resample(X, y)
     assert X_small.equals(library.DataFrame({"b": [0.5, 8.0], "a": [2.0, 5.5]}))
     assert (type(y_small), y_small.name, y_small.to_list()) == (type(y), "kind", ["u", "v"])
 
@@ -97,10 +97,12 @@ def test_an_integer_frame_comes_back_with_float_columns(library):
     ],
     ids=lambda y: f"{type(y).__name__}-{y.dtype}",
 )
-def test_labels_come_back_as_they_went_in(y):
-    X = blobs(8, 2, 2, spread=0.1)[0]
-    y_small = fc.Condenser(2, random_state=0).fit_resample(X, y)[1]
-    assert (type(y_small), y_small.dtype, list(y_small)) == (type(y), y.dtype, list(y)[:2])
+@pytest.mark.parametrize("resample", ["rows", "prototypes"])
+def test_labels_come_back_as_they_went_in(y, resample):
+    X, condenser = blobs(8, 2, 2, spread=0.1)[0], fc.Condenser(2, resample=resample, random_state=0)
+    y_small = condenser.fit_resample(X, y)[1]
+    wanted = [list(y)[row] for row in (condenser.sample_indices_ if resample == "rows" else (0, 1))]
+    assert (type(y_small), y_small.dtype, list(y_small)) == (type(y), y.dtype, wanted)
     assert_array_equal(fc.PrototypeClassifier(2).fit(X, y).predict(X), np.asarray(y), strict=True)
 
 

@@ -86,7 +86,7 @@ def test_bad_weights(cls, weights):
     [
         ("n_prototypes", 2, "at least 3"),
         ("n_prototypes", {7: 1}, "class 7"),
-        *(("n_prototypes", value, "") for value in (1.5, 0.0, True, "many", None, [1], {0: 0})),
+        *(("n_prototypes", value, "") for value in (1.5, 0.0, True, "many", [1], {0: 0})),
         ("class_weight", {7: 2}, "class 7"),
         ("class_weight", {0: -1}, ""),
         ("class_weight", "even", ""),

@@ -26,8 +26,6 @@ NOT_APPLICABLE = {
     "check_samplers_one_label": "One class can be condensed, though not balanced.",
     "check_samplers_fit": "The budget is n_prototypes, so there is no sampling_strategy_.",
     "check_samplers_list": "Lists come back as arrays, as in scikit-learn.",
-    "check_samplers_pandas_sparse": "Prototypes are means, so a frame of them is dense.",
-    "check_samplers_sample_indices": "sample_indices_ always exists, and is None without snap.",
 }
 
 
@@ -35,7 +33,9 @@ class Tagged(fc.Condenser):
     """The checks are chosen by tags of imbalanced-learn's own classes."""
 
     def __sklearn_tags__(self):
-        return ClusterCentroids().__sklearn_tags__()
+        tags = ClusterCentroids().__sklearn_tags__()
+        tags.sampler_tags.sample_indices = True
+        return tags
 
 
 @parametrize_with_checks([Tagged(random_state=0)], expected_failed_checks=lambda _: NOT_APPLICABLE)
@@ -85,16 +85,19 @@ def test_balanced_bagging(strategy):
 
 
 def test_an_index_of_labels_gives_an_array():
-    labels = fc.Condenser(3).fit_resample(X, pd.Index(Y + 5))[1]
+    labels = fc.Condenser(3, resample="prototypes").fit_resample(X, pd.Index(Y + 5))[1]
     assert_array_equal(labels, np.array([5, 6, 7]), strict=True)
 
 
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame, csr_array])
 def test_one_hot_labels_come_back_so(container):
     hot = np.eye(4, dtype=np.int8)[[0, 1, 3]]
-    labels = fc.Condenser(3).fit_resample(X, y := container(hot[Y]))[1]
+    labels = fc.Condenser(3, resample="prototypes").fit_resample(X, y := container(hot[Y]))[1]
     assert type(labels) is type(y)
     assert_array_equal(csr_array(labels).toarray(), hot, strict=True)
+    labels = (condenser := fc.Condenser(3)).fit_resample(X, y)[1]
+    assert type(labels) is type(y)
+    assert_array_equal(csr_array(labels).toarray(), hot[Y[condenser.sample_indices_]], strict=True)
     with pytest.raises(ValueError, match="not a single 1"):
         fc.Condenser(3).fit_resample(X, container(hot[Y, :3]))
 
