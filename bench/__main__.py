@@ -13,6 +13,7 @@ from . import (
     machine,
     medoids,
     pooled,
+    rows,
     scaling,
     scores,
     speed,
@@ -30,6 +31,7 @@ WORKLOADS: dict[str, Callable[[Inputs], Iterator[Table]]] = {
     "kmeans": speed.kmeans,
     "kmedoids": medoids.kmedoids,
     "quantize": colors.quantize,
+    "rows": rows.rows,
     "quality": scores.quality,
     "accuracy": scores.accuracy,
     "scaling": scaling.scaling,
@@ -60,8 +62,8 @@ def parse_arguments() -> argparse.Namespace:
         "--data",
         type=Path,
         metavar="FOLDER",
-        help="a folder of NAME.npz files, each with X_train, y_train, X_test and y_test "
-        "(default: generate sets of the same shapes)",
+        help="a folder of NAME.npz files, each with X_train, y_train, X_test and y_test, "
+        "and of tables/NAME.parquet (default: generate sets of the same shapes)",
     )
     parser.add_argument(
         "--only",

@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.preprocessing import StandardScaler
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 Array = NDArray[Any]
+MOST_TABLE_TEST_ROWS = 6000  # kernel methods take longer to predict more than to fit
 
 
 class Layout(NamedTuple):
@@ -29,7 +34,7 @@ class Dataset:
     y: Array
     X_test: Array
     y_test: Array
-    pixels: bool
+    keep_units: bool = False
 
     @cached_property
     def scaled(self) -> Dataset:
@@ -37,7 +42,7 @@ class Dataset:
 
     def scale(self, X: Array) -> Array:
         """Return rows in this set's units as float32, standardised by the training split."""
-        if not self.pixels:
+        if not self.keep_units:
             X = self._scaler.transform(X.astype(np.float64))
         return np.ascontiguousarray(X, dtype=np.float32)
 
@@ -51,6 +56,23 @@ def read(path: Path, layout: Layout) -> Dataset:
         return Dataset(
             file["X_train"], file["y_train"], file["X_test"], file["y_test"], layout.pixels
         )
+
+
+def read_table(path: Path) -> Dataset:
+    """Split a table whose target is last, and encode it as a learner needs it."""
+    import pandas as pd
+
+    frame = pd.read_parquet(path)
+    y = np.unique(frame.pop(frame.columns[-1]).astype(str), return_inverse=True)[1]
+    X, X_test, y, y_test = train_test_split(frame, y, test_size=0.25, random_state=0, stratify=y)
+    gaps = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    text = OneHotEncoder(sparse_output=False, handle_unknown="ignore")
+    encoder = make_column_transformer(
+        (make_pipeline(gaps, StandardScaler()), make_column_selector(dtype_include="number")),
+        (text, make_column_selector(dtype_exclude="number")),
+    ).fit(X)
+    X_test, y_test = X_test[:MOST_TABLE_TEST_ROWS], y_test[:MOST_TABLE_TEST_ROWS]
+    return Dataset(encoder.transform(X), y, encoder.transform(X_test), y_test, keep_units=True)
 
 
 def generate(layout: Layout) -> Dataset:

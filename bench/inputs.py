@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .data import Array, Dataset, Layout, gaussian, generate, read
+from .data import Array, Dataset, Layout, gaussian, generate, read, read_table
 
 
 class Shape(NamedTuple):
@@ -20,6 +20,14 @@ class Shape(NamedTuple):
         return gaussian(self.n_rows, self.n_features), gaussian(self.n_centers, self.n_features, 1)
 
 
+# As encoded: a category takes a column.
+TABLES = {
+    "adult": Layout(36_631, 107, 2),
+    "credit_default": Layout(22_500, 33, 2),
+    "telco_churn": Layout(5_282, 46, 2),
+    "lending_club": Layout(7_392, 119, 2),
+    "sick": Layout(2_829, 61, 2),
+}
 SETS = {
     "letter": Layout(16_000, 16, 26),
     "satellite": Layout(4_435, 36, 6),
@@ -34,6 +42,7 @@ SETS = {
     "skin": Layout(183_792, 3, 2),
     "usps": Layout(7_291, 256, 10, pixels=True),
     "mnist": Layout(60_000, 784, 10, pixels=True),
+    **TABLES,
 }
 
 SEARCH_SHAPES = {
@@ -61,8 +70,10 @@ class Inputs:
         for name in self.chosen(names):
             if self.folder is None:
                 yield name, generate(SETS[name])
-            elif (path := self.folder / f"{name}.npz").exists():
-                yield name, read(path, SETS[name])
+                continue
+            path = self.folder / (f"tables/{name}.parquet" if name in TABLES else f"{name}.npz")
+            if path.exists():
+                yield name, read_table(path) if name in TABLES else read(path, SETS[name])
             else:
                 print(f"skipped: there is no {path}", file=sys.stderr)
 

@@ -51,6 +51,15 @@ def condense(X: Array, y: Array, total: int, seed: int) -> Calls:
     return _installed({"ClusterCentroids": _cluster_centroids}, X, y, class_shares(y, total), seed)
 
 
+def stratified_subset(X: Array, y: Array, total: int, seed: int) -> tuple[Array, Array]:
+    rng = np.random.default_rng(seed)
+    shares = class_shares(y, total)
+    rows = np.concatenate(
+        [rng.choice(np.flatnonzero(y == label), shares[label], replace=False) for label in shares]
+    )
+    return X[rows], y[rows]
+
+
 def class_shares(y: Array, total: int) -> dict[Any, int]:
     """Split `total` in proportion to class size, with at least one for each class."""
     classes, sizes = np.unique(y, return_counts=True)

@@ -3,10 +3,10 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -54,8 +54,8 @@ def quality(inputs: Inputs) -> Iterator[Table]:
     budget = f"{QUALITY_SHARE:.0%} of the rows"
     classifier = Table(f"PrototypeClassifier with {budget}, %")
     condenser: dict[Judge, Table] = {
-        _one_neighbour: Table(f"1-NN after Condenser to {budget}, %"),
-        _four_learners: Table(f"four learners after Condenser to {budget}, %"),
+        _one_neighbour: Table(f"1-NN on prototypes, {budget}, %"),
+        _four_learners: Table(f"four learners on prototypes, {budget}, %"),
     }
     for name, data in inputs.sets(QUALITY_SETS):
         total = round(QUALITY_SHARE * len(data.y))
@@ -71,11 +71,23 @@ def quality(inputs: Inputs) -> Iterator[Table]:
     yield from condenser.values()
 
 
-def _percent_right(model: Any, training_set: TrainingSet, data: Dataset) -> float:
+def four_learners(n_rows: int, seed: int) -> list[Any]:
+    return [
+        MLPClassifier((64, 32), max_iter=500 if n_rows < 2000 else 50, random_state=seed),
+        SVC(C=10),
+        LogisticRegression(max_iter=300),
+        RandomForestClassifier(60, random_state=seed),
+    ]
+
+
+def fitted(model: Any, training_set: TrainingSet) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # iterations are capped on purpose
-        model.fit(*training_set)
-    return 100 * float(model.score(data.X_test, data.y_test))
+        return model.fit(*training_set)
+
+
+def _percent_right(model: Any, training_set: TrainingSet, data: Dataset) -> float:
+    return 100 * float(fitted(model, training_set).score(data.X_test, data.y_test))
 
 
 def _classifier_scores(data: Dataset, total: int) -> dict[str, float]:
@@ -89,23 +101,15 @@ def _classifier_scores(data: Dataset, total: int) -> dict[str, float]:
 def _training_sets(data: Dataset, total: int, seed: int) -> dict[str, TrainingSet]:
     """What each method hands to a learner, always in scaled units."""
     X, y = data.scaled.X, data.y
-    X_raw, y_raw = fc.Condenser(total, random_state=seed).fit_resample(data.X, y)
+    condenser = partial(fc.Condenser, total, resample="prototypes", random_state=seed)
+    X_raw, y_raw = condenser().fit_resample(data.X, y)
     return {
-        EUCLIDEAN: fc.Condenser(total, metric="euclidean", random_state=seed).fit_resample(X, y),
+        EUCLIDEAN: condenser(metric="euclidean").fit_resample(X, y),
         DEFAULTS: (data.scale(X_raw), y_raw),
         **{peer: run() for peer, run in peers.condense(X, y, total, seed).items()},
-        "random subset": _stratified_subset(X, y, total, seed),
+        "random subset": peers.stratified_subset(X, y, total, seed),
         "all rows": (X, y),
     }
-
-
-def _stratified_subset(X: Array, y: Array, total: int, seed: int) -> TrainingSet:
-    rng = np.random.default_rng(seed)
-    shares = peers.class_shares(y, total)
-    rows = np.concatenate(
-        [rng.choice(np.flatnonzero(y == label), shares[label], replace=False) for label in shares]
-    )
-    return X[rows], y[rows]
 
 
 def _judge_runs(
@@ -123,13 +127,7 @@ def _one_neighbour(training_set: TrainingSet, data: Dataset, seed: int) -> float
 
 
 def _four_learners(training_set: TrainingSet, data: Dataset, seed: int) -> float:
-    epochs = 500 if len(training_set[0]) < 2000 else 50
-    learners = [
-        MLPClassifier((64, 32), max_iter=epochs, random_state=seed),
-        SVC(C=10),
-        LogisticRegression(max_iter=300),
-        RandomForestClassifier(60, random_state=seed),
-    ]
+    learners = four_learners(len(training_set[1]), seed)
     return fmean(_percent_right(learner, training_set, data) for learner in learners)
 
 

@@ -18,9 +18,11 @@ class Unit(NamedTuple):
 
 SECONDS = Unit("{:.3g} s")
 BYTES = Unit("{:.0f} B")
+COUNT = Unit("{:,.0f}")
 SPEEDUP = Unit("{:.2f}x", geometric_mean, min)
 COST = Unit("{:.3f}", geometric_mean, max)
 PERCENT = Unit("{:.2f}", fmean)
+CORRELATION = Unit("{:.2f}", fmean)
 LEAD = Unit("{:+.2f}", fmean, min)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.datasets import make_classification, make_moons
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import balanced_accuracy_score, f1_score
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
@@ -17,15 +17,7 @@ import fastcondense as fc
 from . import peers
 from .data import Dataset
 from .inputs import Inputs
-from .scores import (
-    QUALITY_SETS,
-    QUALITY_SHARE,
-    SEEDS,
-    TrainingSet,
-    _four_learners,
-    _judge_runs,
-    _stratified_subset,
-)
+from .scores import QUALITY_SETS, QUALITY_SHARE, SEEDS, TrainingSet, _four_learners, _judge_runs
 from .tables import BYTES, LEAD, PERCENT, SECONDS, SPEEDUP, Cells, Table, in_unit
 
 SAMPLES = 8000
@@ -43,7 +35,7 @@ def sampling(inputs: Inputs) -> Iterator[Table]:
             size = len(condensate.to_bytes())
             runs[seed] = {
                 "sampled": condensate.sample(SAMPLES, random_state=seed),
-                "random rows": _stratified_subset(X, y, size // X[0].nbytes, seed),
+                "random rows": peers.stratified_subset(X, y, size // X[0].nbytes, seed),
             }
             for peer, run in peers.condense(X, y, 2 * len(condensate), seed).items():
                 runs[seed][f"{peer}, twice the budget"] = run()
@@ -54,26 +46,19 @@ def sampling(inputs: Inputs) -> Iterator[Table]:
 
 
 def rare(inputs: Inputs) -> Iterator[Table]:
+    table = Table("CondensedClassifier with a forest on rare classes: balanced accuracy, %")
     forest = RandomForestClassifier(random_state=0)
-    tasks = {
-        "mammography": ("SVC, F1", SVC(), _rarest_f1),
-        "shuttle": ("forest, balanced accuracy", forest, balanced_accuracy_score),
-    }
-    table = Table("CondensedClassifier on scaled sets with rare classes, %")
-    for name, data in inputs.sets(tasks):
-        (title, learner, score), data = tasks[name], data.scaled
+    for name, data in inputs.sets(["shuttle"]):
+        data = data.scaled
         ways = {
-            way: [fc.CondensedClassifier(learner, train_on=way, random_state=s) for s in SEEDS]
-            for way in ("samples", "prototypes", "weighted")
+            way: [fc.CondensedClassifier(forest, train_on=way, random_state=s) for s in SEEDS]
+            for way in ("rows", "samples", "prototypes", "weighted")
         }
-        scores = {
-            way: fmean(
-                100 * score(data.y_test, model.fit(data.X, data.y).predict(data.X_test))
-                for model in models
-            )
-            for way, models in (ways | {"all rows": [learner]}).items()
-        }
-        table.add(f"{name}: {title}", in_unit(PERCENT, scores))
+        scores = {}
+        for way, models in (ways | {"all rows": [forest]}).items():
+            answers = (model.fit(data.X, data.y).predict(data.X_test) for model in models)
+            scores[way] = 100 * fmean(balanced_accuracy_score(data.y_test, y) for y in answers)
+        table.add(name, in_unit(PERCENT, scores))
     yield table
 
 
@@ -98,7 +83,7 @@ def generated(n_rows: int) -> dict[str, Dataset]:
         "classification": make_classification(n, n_informative=10, flip_y=0.1, random_state=0),
     }
     return {
-        name: Dataset(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], pixels=False)
+        name: Dataset(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
         for name, (X, y) in sets.items()
     }
 
@@ -123,8 +108,3 @@ def _compare(ours: tuple[float, float], theirs: tuple[float, float]) -> Cells:
         | in_unit(SPEEDUP, {"speed-up": theirs[0] / ours[0]})
         | in_unit(PERCENT, {"condensed, %": ours[1], "all rows, %": theirs[1]})
     )
-
-
-def _rarest_f1(y_true: Any, y_predicted: Any) -> float:
-    rarest = min(set(y_true), key=list(y_true).count)
-    return float(f1_score(y_true, y_predicted, pos_label=rarest))

@@ -28,7 +28,8 @@ def contests(case: Case) -> Contests:
     X, y, weights = draw(case)
     k, options = case.prototypes, {"random_state": 0, "n_jobs": case.threads}
     centroids = peers.condense(X, y, k, seed=0)["ClusterCentroids"]
-    condenser, classifier = fc.Condenser(k, **options), fc.PrototypeClassifier(k, **options)
+    condenser = fc.Condenser(k, resample="prototypes", **options)
+    classifier = fc.PrototypeClassifier(k, **options)
     yield "Condenser", partial(condenser.fit_resample, X, y, weights), centroids
     plain = fc.PrototypeClassifier(k, metric="euclidean", **options)
     yield "Euclidean classifier", partial(plain.fit, X, y, weights), centroids
