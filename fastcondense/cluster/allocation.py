@@ -9,10 +9,9 @@ from fastcondense.kernels.seeding import distinct_rows
 _FLOOR = 0.5  # Of an even split.
 
 
-def split_total(total: int, rows: Dataset, shares: np.ndarray | None = None) -> np.ndarray:
-    """By these shares, or by `root_shares`. A class gets no more than it has distinct rows."""
+def split_total(total: int, rows: Dataset) -> np.ndarray:
     caps = rows.class_sizes()
-    shares = root_shares(caps) if shares is None else shares
+    shares = root_shares(caps)
     while True:
         counts = apportion(total, shares, caps)
         distinct = count_distinct(rows.sample, counts)

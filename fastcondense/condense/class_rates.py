@@ -39,4 +39,5 @@ def training_counts(
         most = min(ample_total(n_rows), _MOST_SHARE * n_rows, 1 / (rates / sizes).max())
         total = max(total, round(_LEARNABLE / max(rarest, _LEARNABLE / most)))
     floor = np.clip(int(_FLOOR_SHARE * total / len(sizes)), 1, _FLOOR)
-    return apportion(total, np.maximum(total * rates, floor), sizes)
+    caps = np.maximum(sizes, np.rint(total * rates).astype(np.intp))  # Heavy rows may repeat.
+    return apportion(total, np.maximum(total * rates, floor), caps)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcondense.cluster.allocation import split_total
+from fastcondense.cluster.allocation import count_distinct
 from fastcondense.condense.budget_search import Curves, choose_counts
 from fastcondense.condense.budgets import checked_counts, wanted_counts
 from fastcondense.condense.calibration import fit_class_factors
@@ -61,8 +61,7 @@ def condense(
     if settings.init is None:
         counts, curves = choose_counts(dataset, settings, rng)
         if settings.hands_out_prototypes:
-            counts = _training_counts(budget, dataset, counts.sum())
-            counts = split_total(counts.sum(), dataset, counts)
+            counts = count_distinct(dataset.sample, _training_counts(budget, dataset, counts.sum()))
         refined, sharpness = train(dataset, counts, settings, rng)
         prototypes = refined.prototypes.take(np.argsort(refined.prototypes.labels, kind="stable"))
     else:
@@ -83,7 +82,10 @@ def condense(
 
     codes, weights = prototypes.labels, condensate.weights
     if settings.resample and not settings.hands_out_prototypes:
-        counts = _training_counts(budget, dataset, len(codes))
+        asked = (
+            budget if settings.n_prototypes is None else settings.n_prototypes
+        )  # Despite `init`.
+        counts = _training_counts(asked, dataset, len(codes))
         indices, codes = _real_rows(dataset, prototypes, weights, counts)
         weights = (condensate.class_masses / counts)[codes]
     weights = weights * dataset.sample.class_weights[codes]
@@ -102,10 +104,9 @@ def _most_counts(
 
 def _training_counts(budget: Any, dataset: Dataset, n_prototypes: int) -> np.ndarray:
     sample, masses = dataset.sample, dataset.class_weight_sums() * dataset.sample.class_weights
-    counts = training_counts(
+    return training_counts(
         budget, sample.schema.classes, dataset.class_sizes(), masses, int(n_prototypes)
     )
-    return np.minimum(counts, sample.class_sizes())
 
 
 def _real_rows(

@@ -25,6 +25,7 @@ from fastcondense.estimators.validation import (
     unchanged_on_error,
 )
 from fastcondense.inputs import (
+    MAX_CENTER_VALUES,
     as_generator,
     as_weights,
     check_number,
@@ -133,7 +134,9 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
                 condenser.set_params(n_prototypes=self.n_samples)
             elif self.condenser is None:
                 sizes = class_sizes(rows, labels, sample_weight, columns(X))
-                condenser.set_params(n_prototypes=_default_budget(sizes, self.train_on))
+                condenser.set_params(
+                    n_prototypes=_default_budget(sizes, rows.shape[1], self.train_on)
+                )
             self.condenser_ = fit(condenser, X, labels, sample_weight)
             self.condensate_, self.classes_ = self.condenser_.condensate_, self.condenser_.classes_
             self.estimator_ = recipe.train(self.condenser_, X, labels, rng)
@@ -250,9 +253,10 @@ def seeded_condenser(condenser: Any, random_state: Any) -> Any:
     return copy.set_params(random_state=random_state) if copy.random_state is None else copy
 
 
-def _default_budget(sizes: np.ndarray, train_on: str) -> int:
+def _default_budget(sizes: np.ndarray, features: int, train_on: str) -> int:
     if train_on == "rows":
-        return max(min(ample_total(int(sizes.sum())), SAMPLES), len(sizes))
+        most = min(SAMPLES, MAX_CENTER_VALUES // features)
+        return max(min(ample_total(int(sizes.sum())), most), len(sizes))
     # Twice what "sqrt" gives even classes, but as a total, of which rare classes get more.
     return math.isqrt(2 * int(sizes.sum()) * len(sizes))
 

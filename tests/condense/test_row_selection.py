@@ -115,6 +115,30 @@ def test_a_row_that_outweighs_many_is_repeated():
     assert 790 <= (indices == 7).sum() <= 800
 
 
+@pytest.mark.parametrize("hold", [np.asarray, lambda values: da.from_array(values, 700)])
+def test_a_small_heavy_class_keeps_its_weighted_rate(hold):
+    weights = np.array([1, 1, 3980 * 3 / 20])[Y]
+    assert np.bincount(Y[chosen(400, hold(X), hold(Y), hold(weights))]).tolist() == [80, 20, 300]
+    balanced = chosen(300, hold(X), hold(Y), class_weight="balanced")
+    assert np.bincount(Y[balanced]).tolist() == [100] * 3
+
+
+def test_a_class_of_few_distinct_rows_leaves_the_others_their_counts():
+    rows = np.where((Y == 0)[:, None], X > 0, X)
+    model = fc.Condenser(400, resample="prototypes", random_state=0)
+    assert np.bincount(model.fit_resample(rows, Y)[1]).tolist() == [8, 77, 5]
+
+
+def test_a_given_start_sets_the_total_unless_a_budget_does():
+    start = fc.Condenser(20, random_state=0).fit(X, Y).condensate_
+    assert (len(chosen(None, init=start)), len(chosen(500, init=start))) == (20, 500)
+
+
+def test_the_default_classifier_keeps_within_the_limit_on_prototypes(monkeypatch):
+    monkeypatch.setattr("fastcondense.estimators.condensed.MAX_CENTER_VALUES", 300)
+    assert len(fc.CondensedClassifier(GaussianNB()).fit(X, Y).condensate_) == 100
+
+
 def test_a_full_budget_gives_every_row():
     assert_array_equal(chosen(1.0, X[:700].round(), Y[:700]), np.arange(700))
 
