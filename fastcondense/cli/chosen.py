@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from fastcondense.cli.columns import find
+from fastcondense.cli.columns import find, unused_name
 from fastcondense.cli.console import listed, note
 from fastcondense.cli.input_file import InputFile
 from fastcondense.cli.loading import LoadedTable
@@ -21,8 +21,9 @@ def chosen_table(
     source: InputFile, data: LoadedTable, rows: np.ndarray, options: Namespace
 ) -> pa.Table:
     """These sorted rows of `data`, with every column of the input that was not dropped."""
-    table = source.take(rows if data.file_rows is None else data.file_rows[rows])
-    typed = _as_fitted(table, data, rows) if options.output.suffix.lower() == ".parquet" else {}
+    file_rows = rows if data.file_rows is None else data.file_rows[rows]
+    table, to_parquet = source.take(file_rows), options.output.suffix.lower() == ".parquet"
+    typed = _as_fitted(table, data, rows) if to_parquet else {}
     dropped = find(source, options.drop)
     changed = [c for c, cells in typed.items() if cells.type != table.field(c).type]
     table = _without_pandas_types(table, {source.names[c] for c in (*dropped, *changed)})
@@ -32,7 +33,8 @@ def chosen_table(
     if unused := sorted({*written} - {*data.layout.features, data.layout.label}):
         names = listed([source.names[column] for column in unused])
         note(f"The rows are still written with {names}. --drop keeps a column out of the output.")
-    return table.select(written)
+    table = table.select(written)
+    return _with_range_index(table, file_rows) if to_parquet else table
 
 
 def _as_fitted(table: pa.Table, data: LoadedTable, rows: np.ndarray) -> dict[int, pa.Array]:
@@ -50,6 +52,20 @@ def _as_fitted(table: pa.Table, data: LoadedTable, rows: np.ndarray) -> dict[int
 def _numbers(values: np.ndarray) -> pa.Array:
     whole = ((values == np.trunc(values)) & (abs(values) <= _LARGEST_EXACT)).all()
     return pa.array(values.astype(np.int64) if whole else values)
+
+
+def _with_range_index(table: pa.Table, file_rows: np.ndarray) -> pa.Table:
+    """pandas stores a range by its ends alone. Unless it is the default, it becomes a column."""
+    frame = table.schema.pandas_metadata or {}
+    index = next((i for i in frame.get("index_columns", ()) if isinstance(i, dict)), None)
+    if index is None or (index["name"], index["start"], index["step"]) == (None, 0, 1):
+        return table
+    name = unused_name(str(index["name"] or "__index_level_0__"), table.column_names)
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    frame["columns"].append({"name": index["name"], "field_name": name, **types})
+    frame["index_columns"] = [name]
+    table = table.append_column(name, [index["start"] + index["step"] * file_rows.astype(np.int64)])
+    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(frame)})
 
 
 def _without_pandas_types(table: pa.Table, names: Collection[str]) -> pa.Table:

@@ -186,6 +186,16 @@ def test_parquet_keeps_its_types(text, chosen):
     assert load("o.csv")[1][1:4] == [f"{n}.50", f"[{n}, None]", rf"b'\xff{n}'"]
 
 
+@pytest.mark.parametrize("index", [pd.RangeIndex(1000, 1240, 2), pd.RangeIndex(120, name="id")])
+def test_a_range_index_is_kept(index):
+    frame = pd.DataFrame({"x": np.sin(np.arange(120)), "kind": ["a", "b"] * 60}, index)
+    frame.to_parquet("in.parquet")
+    condense("in.parquet -n 8 -o out.parquet")
+    small = pd.read_parquet("out.parquet")
+    assert small.index.name == index.name
+    pd.testing.assert_frame_equal(small, frame.loc[small.index], check_index_type=False)
+
+
 def test_a_frame_keeps_its_index(chosen):
     frame = pd.DataFrame(X, pd.Index([f"box {n}" for n in range(120)], name="box"), NAMES[:3])
     frame = frame.assign(user_id=pd.array([None, *range(119)], "Int8"), kind=pd.Categorical(Y))
