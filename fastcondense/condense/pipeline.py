@@ -82,10 +82,7 @@ def condense(
 
     codes, weights = prototypes.labels, condensate.weights
     if settings.resample and not settings.hands_out_prototypes:
-        asked = (
-            budget if settings.n_prototypes is None else settings.n_prototypes
-        )  # Despite `init`.
-        counts = _training_counts(asked, dataset, len(codes))
+        counts = _training_counts(budget, dataset, len(codes))
         indices, codes = _real_rows(dataset, prototypes, weights, counts)
         weights = (condensate.class_masses / counts)[codes]
     weights = weights * dataset.sample.class_weights[codes]

@@ -55,7 +55,7 @@ SHARED_DOCS = """
     min_cell_size : int
         Drop prototypes that are nearest to fewer rows, but never a class's last.
     init : Condensate, (prototypes, labels) or None
-        Start from these, in place of k-means. `n_prototypes` then counts only rows to choose.
+        Start from these, in place of k-means and `n_prototypes`.
     snap : bool
         Replace each prototype by a real row of its class.
     class_weight : dict, "balanced" or None

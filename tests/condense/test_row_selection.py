@@ -129,9 +129,11 @@ def test_a_class_of_few_distinct_rows_leaves_the_others_their_counts():
     assert np.bincount(model.fit_resample(rows, Y)[1]).tolist() == [8, 77, 5]
 
 
-def test_a_given_start_sets_the_total_unless_a_budget_does():
+def test_a_given_start_sets_the_total():
     start = fc.Condenser(20, random_state=0).fit(X, Y).condensate_
-    assert (len(chosen(None, init=start)), len(chosen(500, init=start))) == (20, 500)
+    assert len(chosen(None, init=start)) == len(chosen(500, init=start)) == 20
+    with pytest.raises(ValueError, match="init sets how many rows"):
+        fc.CondensedClassifier(GaussianNB(), fc.Condenser(init=start), n_samples=500).fit(X, Y)
 
 
 def test_the_default_classifier_keeps_within_the_limit_on_prototypes(monkeypatch):
