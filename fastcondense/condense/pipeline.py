@@ -82,7 +82,8 @@ def condense(
 
     codes, weights = prototypes.labels, condensate.weights
     if settings.resample and not settings.hands_out_prototypes:
-        counts = _training_counts(budget, dataset, len(codes))
+        asked = _rows_budget(budget, settings, dataset.sample.n_classes)
+        counts = _training_counts(asked, dataset, len(codes))
         indices, codes = _real_rows(dataset, prototypes, weights, counts)
         weights = (condensate.class_masses / counts)[codes]
     weights = weights * dataset.sample.class_weights[codes]
@@ -96,7 +97,12 @@ def _most_counts(
     counts = checked_counts(budget, features, classes, sizes)
     if settings.resample is None:
         return counts
-    return np.maximum(counts, training_counts(budget, classes, sizes, sizes))
+    asked = _rows_budget(budget, settings, len(classes))
+    return np.maximum(counts, training_counts(asked, classes, sizes, sizes))
+
+
+def _rows_budget(budget: Any, settings: Settings, n_classes: int) -> Any:
+    return budget if settings.n_samples is None else max(settings.n_samples, n_classes)
 
 
 def _training_counts(budget: Any, dataset: Dataset, n_prototypes: int) -> np.ndarray:

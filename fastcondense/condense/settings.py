@@ -52,6 +52,7 @@ class Settings(Parameters):
 
     classifier: bool  # Whether the prototypes are to classify, or to stand for the data.
     resample: str | None = None  # What to make a training set of: "rows" or "prototypes".
+    n_samples: int | None = None  # Rows to choose, if not as many as the budget says.
     resumed: Resumed | None = None
 
     def __post_init__(self) -> None:
@@ -69,6 +70,7 @@ class Settings(Parameters):
         check_number("batch_size", self.batch_size, 1, whole=True, optional=True)
         check_number("max_iter", self.max_iter, 0, whole=True, optional=True)
         check_number("half_life", self.half_life, 0, strict=True, optional=True)
+        check_number("n_samples", self.n_samples, 1, whole=True, optional=True)
         check_number("patience", self.patience, 1, whole=True)
         check_number("min_cell_size", self.min_cell_size, 0, whole=True)
 
@@ -80,7 +82,9 @@ class Settings(Parameters):
     @property
     def hands_out_prototypes(self) -> bool:
         """Whether the prototypes are the training set. Snapped ones are rows already."""
-        return self.resample == "prototypes" or (self.resample == "rows" and self.snap)
+        if self.resample == "rows":
+            return self.snap and self.n_samples is None
+        return self.resample == "prototypes"
 
     @property
     def thorough(self) -> bool:

@@ -52,14 +52,14 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
     estimator : classifier or Pipeline
         The learner. A copy of it is trained.
     condenser : Condenser or None
-        By default, one that chooses 16 · √rows rows, up to 8,000; or, for the other values of
-        `train_on`, one with √(2 · rows · classes) prototypes.
+        By default, one with √(2 · rows · classes) prototypes, which chooses 16 · √rows rows, up
+        to 8,000.
     train_on : {"rows", "samples", "prototypes", "weighted"}
         The real rows that the condenser chooses; new rows drawn from its cells; its prototypes; or
         those, weighted by the rows that they stand for. With the last two, `gamma="scale"`,
         `class_weight="balanced"` and a pipeline's transformers keep their meaning on all rows.
     n_samples : int or None
-        Rows to train on. For "rows" it replaces the condenser's budget. For "samples" the default
+        Rows to train on. For "rows" it replaces the condenser's number. For "samples" the default
         is 8,000 or four for each prototype, whichever is more, but no more than were condensed;
         and a class gets at least 32 if it had them and there is room.
     fine_tune, fine_tune_passes : int
@@ -130,13 +130,9 @@ class CondensedClassifier(LazyClassifierMixin, MetaEstimatorMixin, BaseEstimator
             rows = checked_rows(self, X, reset=True)
             X = X if columns(X) else rows
             labels, fit = checked_labels(self, y, rows), check_memory(self.memory).cache(_fit)
-            if self.train_on == "rows" and self.n_samples:
-                condenser.set_params(n_prototypes=self.n_samples)
-            elif self.condenser is None:
+            if self.condenser is None:
                 sizes = class_sizes(rows, labels, sample_weight, columns(X))
-                condenser.set_params(
-                    n_prototypes=_default_budget(sizes, rows.shape[1], self.train_on)
-                )
+                _set_default_budget(condenser, sizes, rows.shape[1], self.train_on)
             self.condenser_ = fit(condenser, X, labels, sample_weight)
             self.condensate_, self.classes_ = self.condenser_.condensate_, self.condenser_.classes_
             self.estimator_ = recipe.train(self.condenser_, X, labels, rng)
@@ -253,12 +249,13 @@ def seeded_condenser(condenser: Any, random_state: Any) -> Any:
     return copy.set_params(random_state=random_state) if copy.random_state is None else copy
 
 
-def _default_budget(sizes: np.ndarray, features: int, train_on: str) -> int:
-    if train_on == "rows":
-        most = min(SAMPLES, MAX_CENTER_VALUES // features)
-        return max(min(ample_total(int(sizes.sum())), most), len(sizes))
+def _set_default_budget(condenser: Any, sizes: np.ndarray, features: int, train_on: str) -> None:
+    n_rows = int(sizes.sum())
     # Twice what "sqrt" gives even classes, but as a total, of which rare classes get more.
-    return math.isqrt(2 * int(sizes.sum()) * len(sizes))
+    condenser.set_params(n_prototypes=math.isqrt(2 * n_rows * len(sizes)))
+    if train_on == "rows" and condenser.n_samples is None:
+        most = min(SAMPLES, MAX_CENTER_VALUES // features)  # The learner gets them dense.
+        condenser.set_params(n_samples=max(min(ample_total(n_rows), most), 1))
 
 
 def _fit(condenser: Any, X: Any, y: Any, sample_weight: Any) -> Any:

@@ -18,7 +18,10 @@ from fastcondense.inputs import as_array, check_choice, dense, is_dask, is_spars
 _RESAMPLE = """
     resample : {"rows", "prototypes"}
         What `fit_resample` returns: real rows whose distribution matches the data's, or the
-        prototypes. Either way the classes keep their rates, but none vanishes."""
+        prototypes. Either way the classes keep their rates, but none vanishes.
+    n_samples : int or None
+        How many rows to choose, if not as many as `n_prototypes` says. Many rows are chosen
+        faster from few prototypes."""
 _WEIGHTS = """
     sample_weight_ : array
         The weight that each returned row stands for, with `class_weight` in it."""
@@ -35,6 +38,7 @@ class Condenser(OneToOneFeatureMixin, CondensingEstimator):
     """
 
     resample: str = "rows"
+    n_samples: int | None = None
     sample_weight_ = fit_attribute(lambda _, fit: fit.sample_weight)
     _classifies = False
     _sampling_type = "bypass"  # Tells imbalanced-learn's ensembles to set no `sampling_strategy`.
@@ -99,7 +103,7 @@ class Condenser(OneToOneFeatureMixin, CondensingEstimator):
 
     def _settings(self) -> Settings:
         check_choice("resample", self.resample, ("rows", "prototypes"))
-        return replace(super()._settings(), resample=self.resample)
+        return replace(super()._settings(), resample=self.resample, n_samples=self.n_samples)
 
 
 def _one_hot(y: Any) -> np.ndarray | None:

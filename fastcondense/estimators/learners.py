@@ -42,11 +42,8 @@ class Recipe(NamedTuple):
         """Set an unfitted condenser to make what the learner is to be trained on."""
         if self.train_on == "rows" and not hasattr(condenser, "resample"):
             raise ValueError("train_on='rows' needs a Condenser, as nothing else chooses rows.")
-        if self.train_on == "rows" and self.n_samples and condenser.init is not None:
-            raise ValueError(
-                "The condenser's init sets how many rows are chosen, so n_samples cannot. "
-                "Leave one out, or use train_on='samples'."
-            )
+        if self.train_on == "rows" and self.n_samples:
+            condenser.set_params(n_samples=self.n_samples)
         if self.train_on in ("rows", "prototypes") and hasattr(condenser, "resample"):
             condenser.set_params(resample=self.train_on)
         return condenser

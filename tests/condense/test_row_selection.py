@@ -132,13 +132,19 @@ def test_a_class_of_few_distinct_rows_leaves_the_others_their_counts():
 def test_a_given_start_sets_the_total():
     start = fc.Condenser(20, random_state=0).fit(X, Y).condensate_
     assert len(chosen(None, init=start)) == len(chosen(500, init=start)) == 20
-    with pytest.raises(ValueError, match="init sets how many rows"):
-        fc.CondensedClassifier(GaussianNB(), fc.Condenser(init=start), n_samples=500).fit(X, Y)
 
 
-def test_the_default_classifier_keeps_within_the_limit_on_prototypes(monkeypatch):
+@pytest.mark.parametrize("settings", [{}, {"snap": True}, {"init": (X[:20], np.arange(20) % 3)}])
+def test_many_rows_can_be_chosen_from_few_prototypes(settings):
+    model = fc.Condenser(20, n_samples=400, random_state=0, **settings)
+    assert np.bincount(model.fit_resample(X, Y)[1]).tolist() == [318, 77, 5]
+    assert len(model.condensate_) == 20
+    assert sorted(Y[chosen(20, n_samples=1)]) == [0, 1, 2]
+
+
+def test_the_default_classifier_takes_fewer_rows_if_they_are_wide(monkeypatch):
     monkeypatch.setattr("fastcondense.estimators.condensed.MAX_CENTER_VALUES", 300)
-    assert len(fc.CondensedClassifier(GaussianNB()).fit(X, Y).condensate_) == 100
+    assert len(fc.CondensedClassifier(GaussianNB()).fit(X, Y).condenser_.sample_indices_) == 100
 
 
 def test_a_full_budget_gives_every_row():

@@ -135,7 +135,7 @@ def test_score_on_a_frame():
 @pytest.mark.statistical
 def test_condensed_classifier():
     model = fc.CondensedClassifier(SVC(), n_samples=500, random_state=0).fit(cut(FRAME), cut(NAMES))
-    assert model.estimator_.shape_fit_[0] == 500
+    assert (len(model.condensate_), model.estimator_.shape_fit_[0]) == (134, 500)
     assert_array_equal(model.predict(cut(FRAME)).compute(), model.predict(FRAME))
     assert model.score(FRAME, NAMES) > 0.7
 
