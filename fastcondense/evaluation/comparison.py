@@ -85,7 +85,7 @@ def evaluate(
     check_number("n_repeats", n_repeats, 1, whole=True)
     if train_on is None:
         train_on = "rows" if n_samples is None else "samples"
-    if train_on == "rows" and n_samples is not None:
+    if train_on == "rows" and (n_samples, getattr(condenser, "n_samples", None)) != (None, None):
         raise ValueError("n_samples needs train_on='samples': with 'rows', budgets set the rows.")
     scorer, name = _scorer(scoring)
     rng, repeats = as_generator(random_state), []
