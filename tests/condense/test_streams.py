@@ -117,15 +117,18 @@ def test_rows_fade_one_by_one_whatever_the_batches(half_life, size):
     assert fc.Condensate.from_bytes(model.condensate_.to_bytes()).classes.tolist() == [0, 1, 2]
 
 
+@pytest.mark.statistical
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("half_life", [10, 200])
 def test_a_class_that_has_faded_out_is_not_predicted_whatever_its_prior(half_life):
-    rows, labels = blobs(12_000, spread=0.5)
-    model = fc.PrototypeClassifier(9, half_life=half_life, class_prior={0: 1, 1: 1, 2: 1, 3: 1})
+    rows, labels = blobs(12_000, spread=0.2)  # Far apart, as only about a dozen rows count.
+    prior = {0: 1, 1: 1, 2: 1, 3: 1}
+    model = fc.PrototypeClassifier(9, half_life=half_life, class_prior=prior, random_state=0)
     model.partial_fit(rows[:500], labels[:500]).predict(rows)
     fed(model, rows[labels < 2], labels[labels < 2])
     assert model.classes_.tolist() == [0, 1, 2]
     assert model.score(rows[labels < 2], labels[labels < 2]) == 1
+    assert 2 not in model.predict(rows)
 
 
 @pytest.mark.parametrize("unit", ["D", "ns"])
