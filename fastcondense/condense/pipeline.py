@@ -83,9 +83,7 @@ def condense(
     codes, weights = prototypes.labels, condensate.weights
     if settings.resample and not settings.hands_out_prototypes:
         asked = _rows_budget(budget, settings, dataset.sample.n_classes)
-        counts = _training_counts(asked, dataset, len(codes))
-        indices, codes = _real_rows(dataset, prototypes, weights, counts)
-        weights = (condensate.class_masses / counts)[codes]
+        indices, codes, weights = _real_rows(asked, dataset, prototypes, condensate)
     weights = weights * dataset.sample.class_weights[codes]
     return Condensed(condensate, refined, curves, indices, weights)
 
@@ -113,12 +111,15 @@ def _training_counts(budget: Any, dataset: Dataset, n_prototypes: int) -> np.nda
 
 
 def _real_rows(
-    dataset: Dataset, prototypes: Prototypes, cell_weights: np.ndarray, counts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The chosen rows' numbers in the input, in order, and their classes."""
-    chosen = select_rows(dataset.sample, prototypes, cell_weights, counts)
+    budget: Any, dataset: Dataset, prototypes: Prototypes, condensate: Condensate
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The chosen rows' numbers in the input, in order; their classes; and what each stands for."""
+    counts = _training_counts(budget, dataset, len(condensate))
+    chosen = select_rows(dataset.sample, prototypes, condensate.weights, counts)
     indices = dataset.sample.originals(chosen)[1]
-    return np.sort(indices), dataset.sample.codes[chosen[indices.argsort()]]
+    order = indices.argsort()
+    codes = dataset.sample.codes[chosen[order]]
+    return indices[order], codes, (condensate.class_masses / counts)[codes]
 
 
 def _clipped(condensate: Condensate) -> np.ndarray | None:

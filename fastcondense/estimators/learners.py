@@ -69,7 +69,7 @@ class Recipe(NamedTuple):
         learner, condensate = clone(self.learner), condenser.condensate_
         if self.train_on == "rows":
             rows, labels = (take_rows(data, condenser.sample_indices_) for data in (X, y))
-            return learner.fit(dense(rows) if is_sparse(rows) else rows, as_labels(labels).ravel())
+            return learner.fit(dense(rows), as_labels(labels).ravel())
         if self.on_prototypes:
             return _train_on_prototypes(learner, condensate, X, y, self.train_on == "weighted")
         enough = max(SAMPLES, _SAMPLES_PER_PROTOTYPE * len(condensate))
